@@ -1,0 +1,6 @@
+"""Tells you whether a clustering is any good: exactly, and in seconds."""
+
+from clusterval.indices.external import *  # noqa: F403
+from clusterval.runtime.notices import ConventionWarning as ConventionWarning
+from clusterval.runtime.notices import NoiseLabelWarning as NoiseLabelWarning
+from clusterval.selection import *  # noqa: F403

@@ -1,0 +1,1 @@
+"""Short formulas over a statistic, with their conventions."""

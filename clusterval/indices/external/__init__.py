@@ -1,0 +1,3 @@
+"""Indices that compare two partitions, all read from one contingency table."""
+
+__all__: list[str] = []

@@ -1,0 +1,1 @@
+"""What every layer stands on: threads, progress, optional packages and result objects."""

@@ -1,0 +1,3 @@
+"""Reports, choosing k, gap and stability. They call the indices and hold no formula of theirs."""
+
+__all__: list[str] = []

@@ -1,0 +1,1 @@
+"""Reductions of checked input: cluster moments, distance sums and contingency tables."""

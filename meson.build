@@ -1,0 +1,17 @@
+project(
+  'fast-clusterval',
+  'c',
+  'cython',
+  meson_version: '>=1.4',
+  default_options: ['buildtype=release', 'c_std=gnu11'],
+)
+
+py = import('python').find_installation(pure: false)
+
+subdir('src')
+
+install_subdir(
+  'clusterval',
+  install_dir: py.get_install_dir(),
+  install_tag: 'python-runtime',
+)

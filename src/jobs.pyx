@@ -1,0 +1,86 @@
+"""The base of every kernel, and the only OpenMP region in the library.
+
+A job is a list of tasks. How the work is cut into tasks depends on the input alone, and no two
+tasks add into the same float, so neither the thread count nor the schedule changes a bit.
+"""
+
+from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
+from cython.parallel cimport prange, threadid
+from libc.stdlib cimport calloc, free
+
+
+cdef extern from *:
+    """
+    #ifdef _OPENMP
+    #include <omp.h>
+    #define OPENMP_VERSION _OPENMP
+    #else
+    #define OPENMP_VERSION 0
+    #define omp_get_max_threads() 1
+    #endif
+    """
+    const int OPENMP_VERSION
+    int omp_get_max_threads()
+
+cdef enum:
+    # Scratch starts on a boundary that suits any vector and shares no cache line.
+    ALIGNMENT = 128
+
+
+def openmp_version():
+    """The year and month of the OpenMP standard built in, or 0."""
+    return OPENMP_VERSION
+
+
+def openmp_thread_limit():
+    """The calling thread's limit, as OMP_NUM_THREADS or threadpoolctl set it."""
+    return omp_get_max_threads()
+
+
+cdef class Job:
+    """Subclasses set `n_tasks`, `cost` and `scratch_bytes`, and override `work`."""
+
+    def __cinit__(self, *args, **kwargs):
+        self.held = []
+
+    cdef void* hold(self, object array, str dtype) except? NULL:
+        """Keep a C-contiguous array alive and return its data. None gives NULL."""
+        cdef Py_buffer view
+        if array is None:
+            return NULL
+        if array.dtype != dtype:
+            raise TypeError(f"a kernel expected {dtype} and got {array.dtype}")
+        PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS)
+        cdef void* data = view.buf
+        PyBuffer_Release(&view)
+        self.held.append(array)
+        return data
+
+    cdef void work(self, Py_ssize_t task, char* scratch) noexcept nogil:
+        """Do one task. `scratch` is zero at first, then as the thread's last task left it."""
+
+    def execute(self, int n_threads):
+        """Do every task, without the GIL."""
+        cdef Py_ssize_t task
+        cdef size_t stride = (self.scratch_bytes // ALIGNMENT + 1) * ALIGNMENT
+        n_threads = max(1, min(n_threads, self.n_tasks))
+        cdef char* memory = <char*>calloc(n_threads * stride + ALIGNMENT, 1)
+        if memory == NULL:
+            raise MemoryError(f"cannot allocate {n_threads * stride:,} bytes of working memory")
+        cdef char* scratch = memory + (ALIGNMENT - <size_t>memory % ALIGNMENT)
+        for task in prange(
+            self.n_tasks, nogil=True, schedule="dynamic", num_threads=n_threads,
+            use_threads_if=n_threads > 1,
+        ):
+            if not self.cancelled:
+                self.n_started = task
+                self.work(task, scratch + threadid() * stride)
+        free(memory)
+
+    def cancel(self):
+        """Skip the tasks that have not started. Long tasks may watch `cancelled` too."""
+        self.cancelled = True
+
+    @property
+    def fraction_done(self):
+        return self.n_started / <double>max(self.n_tasks, 1)

@@ -1,0 +1,34 @@
+cc = meson.get_compiler('c')
+libm = cc.find_library('m', required: false)
+openmp = dependency('openmp', language: 'c', required: get_option('openmp'))
+
+add_project_arguments(
+  '-I' + meson.current_source_dir(),
+  '-I' + meson.project_source_root(),
+  '-Xboundscheck=False,wraparound=False,cdivision=True,initializedcheck=False',
+  '-Xauto_pickle=False,binding=False',
+  language: 'cython',
+)
+# Neither flag changes a value: they let sqrt and comparisons be vectorised.
+add_project_arguments(
+  cc.get_supported_arguments('-fno-math-errno', '-fno-trapping-math'),
+  language: 'c',
+)
+
+# Module name: [source, C flags].
+modules = {'jobs': [files('jobs.pyx'), []]}
+subdir('partitions')
+
+foreach name, recipe : modules
+  py.extension_module(
+    name,
+    recipe[0],
+    c_args: recipe[1],
+    cython_args: ['--module-name', 'clusterval._kernels.' + name],
+    dependencies: name == 'jobs' ? [libm, openmp] : [libm],
+    include_directories: '.',
+    limited_api: '3.11',
+    install: true,
+    subdir: 'clusterval/_kernels',
+  )
+endforeach
