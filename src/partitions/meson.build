@@ -1,3 +1,3 @@
-foreach name : []
+foreach name : ['counting', 'hypergeometric']
   modules += {name: [files(name + '.pyx'), []]}
 endforeach

@@ -1,0 +1,270 @@
+"""The contingency table that users hold, and the one place where labels become a table."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clusterval.indices.external import information, matching, pair_counting
+from clusterval.indices.external.information import Average
+from clusterval.inputs.alignment import check_alignment
+from clusterval.inputs.labels import encode_labels
+from clusterval.inputs.partition import NoisePolicy
+from clusterval.runtime.extras import require
+from clusterval.runtime.results import jsonable, text_table
+from clusterval.runtime.runner import Runner
+from clusterval.statistics.contingency import CountTable, check_lengths
+from clusterval.statistics.contingency_arrays import (
+    counts_as,
+    dense_table,
+    read_cells,
+    sparse_table,
+)
+
+# The printout shows at most this many classes and clusters, and this much of each name.
+SHOWN_CLASSES, SHOWN_CLUSTERS, SHOWN_CHARACTERS = 14, 8, 20
+
+
+class Contingency(CountTable):
+    """How many rows each class shares with each cluster, and every index that follows from that.
+
+    Make one with `contingency` or `Contingency.from_counts`. The methods that return an index
+    give the same values as the functions that take labels, and share their work.
+
+    Attributes
+    ----------
+    class_names, cluster_names : ndarray
+        The labels of the table's rows and of its columns, in label order.
+    class_sizes, cluster_sizes : ndarray
+        The margins. No group is empty.
+    rows, columns, counts : ndarray
+        The occupied cells, row by row: their positions and their counts.
+    n : int
+        The number of rows counted.
+    pairs : PairCounts
+        The pairs of rows kept together, split, merged and kept apart.
+    """
+
+    @classmethod
+    def from_counts(cls, table: Any, *, n_jobs: int | None = None) -> Self:
+        """Use a table that is already counted.
+
+        Parameters
+        ----------
+        table : 2-D array-like, DataFrame or scipy sparse array
+            Classes by clusters, with whole counts from 0 to 2**63. A pandas DataFrame gives its
+            index and columns as names; otherwise the names are positions. Empty rows and
+            columns are dropped.
+        n_jobs : int, optional
+            Threads to use. By default, every core that this process may use.
+
+        Examples
+        --------
+        >>> from clusterval import Contingency
+        >>> Contingency.from_counts([[3, 1], [1, 3]]).ari()
+        0.125
+        """
+        return cls.from_cells(*read_cells(table, "table"), n_jobs)
+
+    def rand(self) -> float:
+        """The Rand index; see `rand_score`."""
+        return pair_counting.rand(self).announced()
+
+    def ari(self) -> float:
+        """The adjusted Rand index; see `adjusted_rand_score`."""
+        return pair_counting.adjusted_rand(self).announced()
+
+    def fowlkes_mallows(self) -> float:
+        """The Fowlkes-Mallows index; see `fowlkes_mallows_score`."""
+        return pair_counting.fowlkes_mallows(self).announced()
+
+    def mutual_info(self) -> float:
+        """The mutual information in nats; see `mutual_info_score`."""
+        return information.mutual_info(self).announced()
+
+    def nmi(self, average_method: Average = "arithmetic") -> float:
+        """The normalized mutual information; see `normalized_mutual_info_score`."""
+        return information.normalized_mutual_info(self, average_method).announced()
+
+    def ami(self, average_method: Average = "arithmetic", *, progress: bool | None = None) -> float:
+        """The adjusted mutual information; see `adjusted_mutual_info_score`."""
+        return information.adjusted_mutual_info(self, average_method, progress).announced()
+
+    def homogeneity(self) -> float:
+        """How far each cluster holds one class; see `homogeneity_score`."""
+        return information.homogeneity(self).announced()
+
+    def completeness(self) -> float:
+        """How far each class lies in one cluster; see `completeness_score`."""
+        return information.completeness(self).announced()
+
+    def v_measure(self, beta: float = 1.0) -> float:
+        """The harmonic mean of homogeneity and completeness; see `v_measure_score`."""
+        return information.v_measure(self, beta).announced()
+
+    def variation_of_information(self) -> float:
+        """A distance between the partitions, in nats; see `variation_of_information`."""
+        return information.information_distance(self).announced()
+
+    def matched_accuracy(self) -> float:
+        """The accuracy of the best one-to-one assignment; see `matched_accuracy_score`."""
+        return matching.matched_accuracy(self).announced()
+
+    def purity(self) -> float:
+        """The share of rows in their cluster's largest class; see `purity_score`."""
+        return matching.purity(self).announced()
+
+    def best_clusters(self) -> matching.BestClusters:
+        """For each class, the cluster of highest Jaccard index, and that index.
+
+        Examples
+        --------
+        >>> from clusterval import contingency
+        >>> contingency(list("aaaabb"), [0, 0, 0, 1, 1, 1]).best_clusters()
+        Best cluster of each class
+        class  cluster  jaccard  shared
+        a            0   0.7500       3
+        b            1   0.6667       2
+        """
+        return matching.best_clusters(self)
+
+    def matching(self) -> matching.Matching:
+        """The one-to-one assignment of clusters to classes that covers the most rows.
+
+        Examples
+        --------
+        >>> from clusterval import contingency
+        >>> best = contingency(list("aaaabb"), [7, 7, 7, 8, 9, 9]).matching()
+        >>> best.mapping, best.recall, best.unmatched_clusters
+        ({7: 'a', 9: 'b'}, {'a': 0.75, 'b': 1.0}, [8])
+        """
+        return matching.match(self)
+
+    def to_numpy(self) -> NDArray[Any]:
+        """The counts as a dense array. A table too large for memory is refused."""
+        return dense_table(self, self.counts, "use .to_sparse() instead")
+
+    def to_sparse(self) -> Any:
+        """The counts as a `scipy.sparse.csr_array`."""
+        return sparse_table(self, counts_as(self.counts, np.int64))
+
+    def to_frame(self, *, long: bool = False) -> Any:
+        """A pandas DataFrame of classes by clusters or, if `long`, with a row per occupied cell."""
+        pandas = require("pandas", "frames")
+        if long:
+            names = self.class_names[self.rows], self.cluster_names[self.columns]
+            return pandas.DataFrame({"class": names[0], "cluster": names[1], "count": self.counts})
+        return pandas.DataFrame(
+            dense_table(self, self.counts, "pass long=True instead"),
+            index=pandas.Index(self.class_names, name="class"),
+            columns=pandas.Index(self.cluster_names, name="cluster"),
+            copy=False,
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """The names, the margins, the occupied cells and the pair counts, as strict JSON values."""
+        arrays = [
+            "class_names",
+            "cluster_names",
+            "class_sizes",
+            "cluster_sizes",
+            "rows",
+            "columns",
+            "counts",
+        ]
+        content = {name: getattr(self, name) for name in arrays}
+        return jsonable({"n": self.n, **content, "pairs": self.pairs.to_dict()})
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the table as a heat map, on `ax` or on new matplotlib axes, and return the axes."""
+        from clusterval.presentation.plots import plot_contingency
+
+        return plot_contingency(self, ax)
+
+    def _repr_html_(self) -> str:
+        from clusterval.presentation.html import contingency_html
+
+        return contingency_html(self)
+
+    def __repr__(self) -> str:
+        n_classes, n_clusters = self.shape
+        height, width = min(n_classes, SHOWN_CLASSES), min(n_clusters, SHOWN_CLUSTERS)
+        shown = (self.rows < height) & (self.columns < width)
+        corner = np.zeros((height, width), object)
+        corner[self.rows[shown], self.columns[shown]] = self.counts[shown]
+        gap = ["..."] * (height < n_classes)
+        columns = [["", *map(_short, self.class_names[:height]), *gap, "total"]]
+        for j, name in enumerate(self.cluster_names[:width]):
+            columns.append([_short(name), *corner[:, j], *gap, self.cluster_sizes[j]])
+        if width < n_clusters:
+            columns.append(["..."] * len(columns[0]))
+        columns.append(["total", *self.class_sizes[:height], *gap, self.n])
+        # Names may repeat, so they go in as cells, under numbered titles that are then dropped.
+        body = text_table({str(j): cells for j, cells in enumerate(columns)}).partition("\n")[2]
+        size = f"{n_classes:,} x {n_clusters:,} (classes x clusters)"
+        return f"Contingency of {self.n:,} rows: {size}\n{body}"
+
+
+def contingency(
+    reference: Any, labels: Any, *, noise: NoisePolicy | None = None, n_jobs: int | None = None
+) -> Contingency:
+    """Cross-tabulate two partitions once, to read any number of indices from the table.
+
+    Parameters
+    ----------
+    reference : array-like of shape (n,)
+        Each row's class: a list, an array, or a pandas, polars or pyarrow column.
+    labels : array-like of shape (n,)
+        Each row's cluster.
+    noise : {"cluster", "exclude", "singletons"}, optional
+        What the label -1 means, on either side. By default it is a cluster like any other.
+    n_jobs : int, optional
+        Threads to use. By default, every core that this process may use.
+
+    Returns
+    -------
+    Contingency
+        A sparse table, which takes O(n) memory for any number of groups.
+
+    Examples
+    --------
+    >>> from clusterval import contingency
+    >>> table = contingency(["cat", "cat", "cat", "dog", "dog"], [0, 0, 1, 1, 1])
+    >>> table
+    Contingency of 5 rows: 2 x 2 (classes x clusters)
+           0  1  total
+    cat    2  1      3
+    dog    0  2      2
+    total  2  3      5
+    >>> table.pairs
+    PairCounts(together=2, split=2, merged=2, apart=4)
+    >>> round(table.ari(), 4), table.purity()
+    (0.1667, 0.8)
+    """
+    return tabulate(reference, labels, noise, n_jobs, ("reference", "labels"), named=True)
+
+
+def tabulate(
+    reference: Any,
+    labels: Any,
+    noise: NoisePolicy | None,
+    n_jobs: int | None,
+    arguments: tuple[str, str] = ("labels_true", "labels_pred"),
+    *,
+    named: bool = False,
+) -> Contingency:
+    """Turn two label inputs into a table. Errors call them `arguments`.
+
+    Unless `named`, the groups may come in any order and under any names, which no index minds.
+    """
+    with Runner(n_jobs) as runner:
+        first = encode_labels(reference, arguments[0], runner).with_noise(noise)
+        second = encode_labels(labels, arguments[1], runner).with_noise(noise)
+        check_lengths(first.codes, second.codes, arguments)
+        check_alignment(**{arguments[0]: reference, arguments[1]: labels})
+        return Contingency.from_partitions(first, second, runner)
+
+
+def _short(name: Any) -> str:
+    text = " ".join(str(name).splitlines())
+    return text if len(text) <= SHOWN_CHARACTERS else text[: SHOWN_CHARACTERS - 3] + "..."

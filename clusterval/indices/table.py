@@ -1,0 +1,62 @@
+"""The one table of indices. Reports, scorers, plots and the invariance tests all read it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from clusterval.indices.external import information, matching, pair_counting
+from clusterval.indices.score import Score
+
+
+@dataclass(frozen=True)
+class Index:
+    """What there is to know about an index, and how to get it from its statistic."""
+
+    name: str
+    title: str
+    kind: Literal["internal", "external"]
+    larger_is_better: bool
+    low: float
+    high: float
+    symmetric: bool
+    """Whether swapping the two partitions leaves the value as it is."""
+    compute: Callable[[Any], Score]
+    """External indices take a `Contingency`."""
+
+
+def _external(
+    name: str,
+    title: str,
+    compute: Callable[[Any], Score],
+    *,
+    low: float = 0.0,
+    high: float = 1.0,
+    larger_is_better: bool = True,
+    symmetric: bool = True,
+) -> Index:
+    return Index(name, title, "external", larger_is_better, low, high, symmetric, compute)
+
+
+_ROWS = [
+    _external("ari", "adjusted Rand index", pair_counting.adjusted_rand, low=-0.5),
+    _external("ami", "adjusted mutual information", information.adjusted_mutual_info, low=-1.0),
+    _external("nmi", "normalized mutual information", information.normalized_mutual_info),
+    _external("rand", "Rand index", pair_counting.rand),
+    _external("fowlkes_mallows", "Fowlkes-Mallows index", pair_counting.fowlkes_mallows),
+    _external("mutual_info", "mutual information", information.mutual_info, high=math.inf),
+    _external("homogeneity", "homogeneity", information.homogeneity, symmetric=False),
+    _external("completeness", "completeness", information.completeness, symmetric=False),
+    _external("v_measure", "V-measure", information.v_measure),
+    _external(
+        "variation_of_information",
+        "variation of information",
+        information.information_distance,
+        high=math.inf,
+        larger_is_better=False,
+    ),
+    _external("matched_accuracy", "matched accuracy", matching.matched_accuracy),
+    _external("purity", "purity", matching.purity, symmetric=False),
+]
+
+INDICES: dict[str, Index] = {index.name: index for index in _ROWS}

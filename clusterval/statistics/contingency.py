@@ -1,0 +1,189 @@
+"""The sparse table of two partitions, and the sums over it that the external indices share."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clusterval._kernels.counting import Cells, Pack, Tally
+from clusterval.inputs.partition import LEFT_OUT, Partition
+from clusterval.inputs.slots import Column
+from clusterval.runtime.notices import UndefinedScoreError
+from clusterval.runtime.runner import Runner
+from clusterval.statistics.information import Entropies, entropy, expected_information
+from clusterval.statistics.pairs import PairCounts, pairs_within
+
+# Up to this many cells a row of input, scanning a dense table is faster than sorting the rows.
+DENSE_CELLS_PER_ROW = 3
+# A dense table this small is faster whatever the number of rows.
+DENSE_CELLS = 2048
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CountTable:
+    """Classes by clusters. Only occupied cells are kept, row by row, and no group is empty.
+
+    Counts and sizes are int64, or Python integers if their total does not fit in that.
+    """
+
+    rows: NDArray[np.int32]
+    """Each cell's class, as a position in `class_names`."""
+    columns: NDArray[np.int32]
+    """Each cell's cluster, as a position in `cluster_names`."""
+    counts: NDArray[Any]
+    class_sizes: NDArray[Any]
+    cluster_sizes: NDArray[Any]
+    class_names: NDArray[Any]
+    cluster_names: NDArray[Any]
+    n: int
+    """The number of rows counted."""
+    n_jobs: int | None = None
+    """The threads for any later work on the table."""
+
+    @classmethod
+    def from_partitions(cls, reference: Partition, clustering: Partition, runner: Runner) -> Self:
+        """Count the rows that neither partition leaves out."""
+        first, second = reference.codes, clustering.codes
+        check_lengths(first, second, ("reference", "labels"))
+        if min(reference.sizes.sum(), clustering.sizes.sum()) < len(first):
+            kept = (first != LEFT_OUT) & (second != LEFT_OUT)
+            first, second = first[kept], second[kept]
+        if not len(first):
+            raise UndefinedScoreError("every row is left out as noise: there is nothing to compare")
+        columns = (first, 0, len(reference.sizes)), (second, 0, len(clustering.sizes))
+        return cls.from_columns(*columns, runner, reference.names, clustering.names)
+
+    @classmethod
+    def from_columns(
+        cls,
+        first: Column,
+        second: Column,
+        runner: Runner,
+        class_names: NDArray[Any],
+        cluster_names: NDArray[Any],
+    ) -> Self:
+        """Count two equally long columns, given a name for each of their slots."""
+        n = len(first[0])
+        source: Tally | Pack
+        if first[2] * second[2] <= DENSE_CELLS + DENSE_CELLS_PER_ROW * n:
+            source = runner.run(Tally(first, second))
+        else:
+            source = runner.run(Pack(first, second))
+            source.keys.sort()
+        cells = runner.run(Cells(source)).arrays()
+        return cls._compacted(*cells, class_names, cluster_names, n, runner.n_jobs)
+
+    @classmethod
+    def from_cells(
+        cls,
+        rows: NDArray[Any],
+        columns: NDArray[Any],
+        counts: NDArray[Any],
+        class_names: NDArray[Any],
+        cluster_names: NDArray[Any],
+        n_jobs: int | None = None,
+    ) -> Self:
+        """Gather positive counts, given in any order. Counts for the same cell are added."""
+        if counts.dtype.kind != "f":
+            counts = counts.astype(np.int64 if counts.sum(dtype=float) < 2.0**62 else object)
+        keys = rows.astype(np.int64) * len(cluster_names) + columns
+        keys, cell = np.unique(keys, return_inverse=True)
+        counts = _sums(cell, counts, len(keys))
+        rows, columns = (part.astype(np.int32) for part in np.divmod(keys, len(cluster_names)))
+        sizes = _sums(rows, counts, len(class_names)), _sums(columns, counts, len(cluster_names))
+        n = counts.sum(keepdims=True).item()
+        return cls._compacted(rows, columns, counts, *sizes, class_names, cluster_names, n, n_jobs)
+
+    @classmethod
+    def _compacted(
+        cls,
+        rows: NDArray[Any],
+        columns: NDArray[Any],
+        counts: NDArray[Any],
+        class_sizes: NDArray[Any],
+        cluster_sizes: NDArray[Any],
+        class_names: NDArray[Any],
+        cluster_names: NDArray[Any],
+        n: int,
+        n_jobs: int | None,
+    ) -> Self:
+        rows, class_sizes, class_names = _occupied(rows, class_sizes, class_names)
+        columns, cluster_sizes, cluster_names = _occupied(columns, cluster_sizes, cluster_names)
+        sizes, names = (class_sizes, cluster_sizes), (class_names, cluster_names)
+        return cls(rows, columns, counts, *sizes, *names, n, n_jobs)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The number of classes and the number of clusters."""
+        return len(self.class_sizes), len(self.cluster_sizes)
+
+    @property
+    def same_partition(self) -> bool:
+        """Whether the two sides group the rows alike, whatever they call the groups."""
+        return len(self.counts) == len(self.class_sizes) == len(self.cluster_sizes)
+
+    @cached_property
+    def pairs(self) -> PairCounts:
+        """Pairs of rows kept together, split, merged and kept apart, as exact integers."""
+        n = self.n
+        together = pairs_within(self.counts, n)
+        split = pairs_within(self.class_sizes, n) - together
+        merged = pairs_within(self.cluster_sizes, n) - together
+        return PairCounts(together, split, merged, n * (n - 1) // 2 - together - split - merged)
+
+    @cached_property
+    def entropies(self) -> Entropies:
+        """The entropies, the conditional entropies and the mutual information, in nats."""
+        n = self.n
+        classes, clusters = entropy(self.class_sizes, n, n), entropy(self.cluster_sizes, n, n)
+        classes_left = entropy(self.counts, self.cluster_sizes.take(self.columns), n)
+        clusters_left = entropy(self.counts, self.class_sizes.take(self.rows), n)
+        # Either difference is the mutual information; the smaller entropy loses fewer digits.
+        whole, left = min((classes, classes_left), (clusters, clusters_left))
+        mutual = 0.0 if self._is_independent() else max(whole - left, 0.0)
+        return Entropies(classes, clusters, classes_left, clusters_left, mutual)
+
+    def expected_mutual_info(self, *, progress: bool | None = None) -> float:
+        """The mean mutual information, in nats, over all tables with these margins."""
+        if "_expected" not in self.__dict__:
+            with Runner(self.n_jobs, progress) as runner:
+                sizes = self.class_sizes, self.cluster_sizes
+                self.__dict__["_expected"] = expected_information(*sizes, self.n, runner)
+        return self.__dict__["_expected"]
+
+    def _is_independent(self) -> bool:
+        """Whether every cell is exactly its row's share of its column."""
+        if len(self.counts) < len(self.class_sizes) * len(self.cluster_sizes):
+            return False
+        if self.counts.item(0) * self.n != self.class_sizes.item(0) * self.cluster_sizes.item(0):
+            return False
+        expected = np.outer(self.class_sizes.astype(object), self.cluster_sizes.astype(object))
+        return np.array_equal(self.counts.astype(object) * self.n, expected.ravel())
+
+
+def check_lengths(first: NDArray[Any], second: NDArray[Any], arguments: tuple[str, str]) -> None:
+    """Refuse two labelings that cannot be of the same rows."""
+    if len(first) != len(second):
+        raise ValueError(
+            f"{arguments[0]} has {len(first):,} rows and {arguments[1]} has {len(second):,}; "
+            "their lengths must be equal, with one label for each row"
+        )
+
+
+def _sums(groups: NDArray[Any], counts: NDArray[Any], n_groups: int) -> NDArray[Any]:
+    sums = np.zeros(n_groups, counts.dtype)
+    np.add.at(sums, groups, counts)
+    return sums
+
+
+def _occupied(
+    groups: NDArray[Any], sizes: NDArray[Any], names: NDArray[Any]
+) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+    if np.count_nonzero(sizes) == len(sizes):
+        return groups, sizes, names
+    kept = np.flatnonzero(sizes != 0)
+    positions = np.empty(len(sizes), np.int32)
+    positions[kept] = np.arange(len(kept), dtype=np.int32)
+    return positions.take(groups), sizes.take(kept), names.take(kept)

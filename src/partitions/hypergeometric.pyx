@@ -1,0 +1,129 @@
+"""The expected mutual information of two partitions with given group sizes.
+
+A class of `a` rows and a cluster of `b` share a hypergeometric number x of the n rows, with mean
+m = ab/n, and add E[x log(x/m)] / n to the expectation. Equal sizes are taken together.
+
+The sum walks outward from the mean by the ratio of successive probabilities, stops where they no
+longer count, and divides by their total, so it needs no factorial. It needs no logarithm either:
+x log(x/m) is its chord between the two integers around m, whose expectation is its height at m,
+plus a remainder that is built up from second differences. Every term is then non-negative.
+"""
+
+from libc.math cimport fabs, floor, log, log1p
+
+from clusterval._kernels.jobs cimport Job
+
+cdef enum:
+    # From here on, two terms of a series give the second difference to the last bit.
+    TABULATED = 4096
+
+# A walk ends at this share of its largest probability past the chord.
+cdef double NEGLIGIBLE = 1e-18
+# From this mean on, the expansion in central moments is exact to rounding: its error is 1/m².
+cdef double LARGE_MEAN = 3e7
+
+cdef struct Group:
+    double size
+    double rest  # n - size, subtracted in integers.
+    double repeats
+
+cdef double[TABULATED] curvatures
+
+
+cdef void tabulate_curvatures() noexcept:
+    """(x+1) log(x+1) - 2x log x + (x-1) log(x-1), in a form that does not cancel."""
+    cdef int i
+    cdef double x
+    curvatures[1] = 2 * log(2)
+    for i in range(2, TABULATED):
+        x = i
+        curvatures[i] = x * log1p(-1 / (x * x)) + log1p(2 / (x - 1))
+
+
+tabulate_curvatures()
+
+
+cdef inline double curvature(double x) noexcept nogil:
+    if x < TABULATED:
+        return curvatures[<int>x]
+    cdef double inverse = 1 / x
+    return inverse + inverse * inverse * inverse / 6
+
+
+cdef inline double deviance(double x, double mean) noexcept nogil:
+    """x log(x/m) - (x - m), which has the same expectation as x log(x/m)."""
+    if x == 0:
+        return mean
+    cdef double u = (x - mean) / mean
+    if fabs(u) < 1e-3:
+        return mean * u * u * (1 / 2. - u * (1 / 6. - u * (1 / 12. - u * (1 / 20. - u / 30))))
+    return x * log1p(u) - (x - mean)
+
+
+cdef inline double by_moments(Group a, Group b, double n, double mean) noexcept nogil:
+    cdef double dispersion = a.rest / n * b.rest / (n - 1)  # The variance over the mean.
+    cdef double skew = (a.rest - a.size) / n * (b.rest - b.size) / (n - 2)
+    return dispersion / 2 * (1 + (dispersion / 2 - skew / 3) / mean)
+
+
+cdef inline double by_walking(Group a, Group b, double mean) noexcept nogil:
+    cdef double small = min(a.size, b.size), large = max(a.size, b.size)
+    cdef double outside = min(a.rest, b.rest) - small  # With x added: the rows in neither group.
+    cdef double least = max(0., -outside)
+    cdef double start = max(least, min(floor(mean), small - 1))
+    cdef double x = start, weight = 1, total = 1, remainder = 0, height = 0, slope = 0, cutoff = 0
+    while x < small and weight > cutoff:
+        weight *= (small - x) * (large - x) / ((x + 1) * (outside + x + 1))
+        if x > start:
+            slope += curvature(x)
+            height += slope
+            cutoff = max(cutoff, NEGLIGIBLE * weight)
+        total += weight
+        remainder += weight * height
+        x += 1
+    x, weight, height, slope = start, 1, 0, 0
+    while x > least and weight > NEGLIGIBLE:
+        weight *= x * (outside + x) / ((small - x + 1) * (large - x + 1))
+        slope += curvature(x)
+        height += slope
+        total += weight
+        remainder += weight * height
+        x -= 1
+    cdef double t = mean - start
+    return (1 - t) * deviance(start, mean) + t * deviance(start + 1, mean) + remainder / total
+
+
+cdef class ExpectedInformation(Job):
+    """`sums[i]` becomes n times the share of the expectation due to the i-th class size.
+
+    `classes` and `clusters` have a row (size, n - size, repeats) for each distinct size below n.
+    """
+
+    cdef const Group* classes
+    cdef const Group* clusters
+    cdef Py_ssize_t n_clusters
+    cdef double n
+    cdef double* sums
+
+    def __init__(self, classes, clusters, double n, sums):
+        self.classes = <const Group*>self.hold(classes, "f8")
+        self.clusters = <const Group*>self.hold(clusters, "f8")
+        self.sums = <double*>self.hold(sums, "f8")
+        self.n_tasks, self.n_clusters, self.n = len(classes), len(clusters), n
+        cdef double n_pairs = <double>self.n_tasks * self.n_clusters
+        self.cost = n_pairs * (30 + 20 * min(n / n_pairs, LARGE_MEAN) ** 0.5)
+
+    cdef void work(self, Py_ssize_t task, char* scratch) noexcept nogil:
+        cdef Group a = self.classes[task], b
+        cdef double mean, total = 0
+        cdef Py_ssize_t j
+        for j in range(self.n_clusters):
+            if self.cancelled:
+                return
+            b = self.clusters[j]
+            mean = a.size * b.size / self.n
+            if mean < LARGE_MEAN:
+                total += b.repeats * by_walking(a, b, mean)
+            else:
+                total += b.repeats * by_moments(a, b, self.n, mean)
+        self.sums[task] = a.repeats * total
