@@ -1,14 +1,76 @@
 """Labels in any form become a `Partition`."""
 
+import sys
+from collections.abc import Sequence, ValuesView
 from typing import Any
 
 import numpy as np
 
+from clusterval.inputs.label_columns import arrow_slots, pandas_slots, polars_slots
+from clusterval.inputs.label_values import array_slots, list_slots, refuse_missing
 from clusterval.inputs.partition import Partition
+from clusterval.inputs.slots import Slots
 from clusterval.runtime.runner import Runner
 
 
 def encode_labels(labels: Any, argument: str, runner: Runner) -> Partition:
     """Encode `labels`; errors call them `argument`."""
-    names, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-    return Partition(codes.astype(np.int32), names, sizes)
+    return read_labels(labels, argument, runner).partition(runner)
+
+
+def read_labels(labels: Any, argument: str, runner: Runner) -> Slots:
+    """Check `labels` and give each distinct one a slot, with as little copying as can be."""
+    if type(labels) is np.ndarray:
+        if labels.ndim != 1 or not len(labels):
+            _check_shape(labels.shape, argument)
+            labels = labels[:, 0]
+        return array_slots(labels, argument, runner)
+
+    if isinstance(labels, Sequence | ValuesView) and not isinstance(labels, str | bytes):
+        _check_shape((len(labels),), argument)
+        return list_slots(labels if type(labels) is list else list(labels), argument, runner)
+
+    if pandas := sys.modules.get("pandas"):
+        if isinstance(labels, pandas.DataFrame):
+            _check_shape(labels.shape, argument)
+            labels = labels.iloc[:, 0]
+        if isinstance(labels, pandas.Series | pandas.Index | pandas.api.extensions.ExtensionArray):
+            _check_shape(labels.shape, argument)
+            return pandas_slots(labels, argument, runner)
+
+    if (polars := sys.modules.get("polars")) and isinstance(
+        labels, polars.Series | polars.DataFrame
+    ):
+        _check_shape(labels.shape, argument)
+        column = labels if isinstance(labels, polars.Series) else labels.to_series()
+        return polars_slots(column, argument, runner)
+
+    if pyarrow := sys.modules.get("pyarrow"):
+        if isinstance(labels, pyarrow.Table | pyarrow.RecordBatch):
+            _check_shape(labels.shape, argument)
+            labels = labels.column(0)
+        if isinstance(labels, pyarrow.Array | pyarrow.ChunkedArray):
+            _check_shape((len(labels),), argument)
+            return arrow_slots(labels, argument, runner)
+
+    array = np.asarray(labels)
+    if not array.ndim:
+        raise ValueError(
+            f"{argument} must be a list, array or column with one label for each row, "
+            f"not {type(labels).__name__}"
+        )
+    if isinstance(labels, np.ma.MaskedArray):
+        _check_shape(array.shape, argument)
+        mask = np.ma.getmaskarray(labels).ravel()
+        refuse_missing(mask.view(bool).reshape(len(mask), -1).any(axis=1), argument)
+    return read_labels(array, argument, runner)
+
+
+def _check_shape(shape: tuple[int, ...], argument: str) -> None:
+    if not shape or shape[1:] not in ((), (1,)):
+        raise ValueError(
+            f"{argument} must be 1-D or a single column, with one label for each row, but has "
+            f"shape {shape}; for one-hot rows or probabilities, pass their argmax(axis=1)"
+        )
+    if not shape[0]:
+        raise ValueError(f"{argument} is empty")

@@ -1,14 +1,23 @@
 """An encoded labeling, and what to do with its noise."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from clusterval.runtime.notices import NoiseLabelWarning, warn
+
 NoisePolicy = Literal["cluster", "exclude", "singletons"]
 
 LEFT_OUT = -1
+NUMBERS = Real, np.bool_
+
+TEXT_NOISE = (
+    "the label '-1' is text, so it was scored as a cluster; only the number -1 marks noise. "
+    "If it is noise, convert the labels to integers"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,14 +33,19 @@ class Partition:
 
     @property
     def noise_code(self) -> int | None:
-        """The cluster labelled -1, if there is one."""
-        found = np.flatnonzero(self.names == -1) if self.names.dtype.kind in "ifO" else []
+        """The cluster labelled with the number -1, if there is one. The text "-1" is not it."""
+        found = (self.names == -1).nonzero()[0] if self.names.dtype.kind in "ifO" else ()
         return int(found[0]) if len(found) else None
 
     @property
     def looks_noisy(self) -> bool:
         """Whether -1 is a label, and the only negative one."""
-        return self.noise_code == 0
+        if self.noise_code is None:
+            return False
+        numbers = self.names
+        if numbers.dtype == object:
+            numbers = np.array([name for name in numbers if isinstance(name, NUMBERS)], object)
+        return bool((numbers[numbers < 0] == -1).all())
 
     def without_rows(self, dropped: NDArray[np.bool_]) -> "Partition":
         """Leave some rows out, and with them any cluster that they empty."""
@@ -45,7 +59,11 @@ class Partition:
         """Apply a noise policy. Singletons are all named -1, and keep its place in label order."""
         if policy not in (None, "cluster", "exclude", "singletons"):
             raise ValueError(f"noise must be 'cluster', 'exclude' or 'singletons', not {policy!r}")
-        if policy in (None, "cluster") or (code := self.noise_code) is None:
+        if policy in (None, "cluster"):
+            return self
+        if (code := self.noise_code) is None:
+            if self.names.dtype.kind in "UO" and (self.names == "-1").any():
+                warn(TEXT_NOISE, NoiseLabelWarning)
             return self
         is_noise = self.codes == code
         if policy == "exclude":

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from clusterval._kernels.counting import Cells, Pack, Tally
 from clusterval.inputs.partition import LEFT_OUT, Partition
-from clusterval.inputs.slots import Column
+from clusterval.inputs.slots import Column, occupied_slots
 from clusterval.runtime.notices import UndefinedScoreError
 from clusterval.runtime.runner import Runner
 from clusterval.statistics.information import Entropies, entropy, expected_information
@@ -61,10 +61,10 @@ class CountTable:
         first: Column,
         second: Column,
         runner: Runner,
-        class_names: NDArray[Any],
-        cluster_names: NDArray[Any],
+        class_names: NDArray[Any] | None = None,
+        cluster_names: NDArray[Any] | None = None,
     ) -> Self:
-        """Count two equally long columns, given a name for each of their slots."""
+        """Count two equally long columns. Slots with no names are named by their numbers."""
         n = len(first[0])
         source: Tally | Pack
         if first[2] * second[2] <= DENSE_CELLS + DENSE_CELLS_PER_ROW * n:
@@ -104,8 +104,8 @@ class CountTable:
         counts: NDArray[Any],
         class_sizes: NDArray[Any],
         cluster_sizes: NDArray[Any],
-        class_names: NDArray[Any],
-        cluster_names: NDArray[Any],
+        class_names: NDArray[Any] | None,
+        cluster_names: NDArray[Any] | None,
         n: int,
         n_jobs: int | None,
     ) -> Self:
@@ -179,11 +179,9 @@ def _sums(groups: NDArray[Any], counts: NDArray[Any], n_groups: int) -> NDArray[
 
 
 def _occupied(
-    groups: NDArray[Any], sizes: NDArray[Any], names: NDArray[Any]
+    groups: NDArray[Any], sizes: NDArray[Any], names: NDArray[Any] | None
 ) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
     if np.count_nonzero(sizes) == len(sizes):
-        return groups, sizes, names
-    kept = np.flatnonzero(sizes != 0)
-    positions = np.empty(len(sizes), np.int32)
-    positions[kept] = np.arange(len(kept), dtype=np.int32)
-    return positions.take(groups), sizes.take(kept), names.take(kept)
+        return groups, sizes, np.arange(len(sizes)) if names is None else names
+    kept, positions = occupied_slots(sizes)
+    return positions.take(groups), sizes.take(kept), kept if names is None else names.take(kept)

@@ -1,3 +1,3 @@
-foreach name : ['counting', 'hypergeometric']
+foreach name : ['counting', 'hashing', 'hypergeometric']
   modules += {name: [files(name + '.pyx'), []]}
 endforeach

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from clusterval.indices.external import information, matching, pair_counting
 from clusterval.indices.external.information import Average
 from clusterval.inputs.alignment import check_alignment
-from clusterval.inputs.labels import encode_labels
+from clusterval.inputs.labels import read_labels
 from clusterval.inputs.partition import NoisePolicy
 from clusterval.runtime.extras import require
 from clusterval.runtime.results import jsonable, text_table
@@ -258,11 +258,21 @@ def tabulate(
     Unless `named`, the groups may come in any order and under any names, which no index minds.
     """
     with Runner(n_jobs) as runner:
-        first = encode_labels(reference, arguments[0], runner).with_noise(noise)
-        second = encode_labels(labels, arguments[1], runner).with_noise(noise)
-        check_lengths(first.codes, second.codes, arguments)
+        first = read_labels(reference, arguments[0], runner)
+        second = read_labels(labels, arguments[1], runner)
+        check_lengths(first.column[0], second.column[0], arguments)
         check_alignment(**{arguments[0]: reference, arguments[1]: labels})
-        return Contingency.from_partitions(first, second, runner)
+        if noise not in (None, "cluster"):
+            classes, clusters = (
+                side.partition(runner).with_noise(noise) for side in (first, second)
+            )
+            return Contingency.from_partitions(classes, clusters, runner)
+        if not named:
+            return Contingency.from_columns(first.column, second.column, runner)
+        first, second = first.in_label_order(runner), second.in_label_order(runner)
+        return Contingency.from_columns(
+            first.column, second.column, runner, first.names(), second.names()
+        )
 
 
 def _short(name: Any) -> str:
