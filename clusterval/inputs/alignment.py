@@ -13,8 +13,6 @@ def check_alignment(**inputs: Any) -> None:
         return
     indexed = pandas.Series, pandas.DataFrame
     indexes = [(name, value.index) for name, value in inputs.items() if isinstance(value, indexed)]
-    if len(indexes) < 2:
-        return
     for (first, keys), (second, other_keys) in combinations(indexes, 2):
         if (row := _first_reordered_row(keys, other_keys)) is not None:
             raise ValueError(

@@ -2,12 +2,13 @@
 
 import sys
 from collections.abc import Hashable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clusterval._kernels.counting import Extent
+from clusterval._kernels.counting import sampled_bounds
 from clusterval._kernels.hashing import NumberBytes, as_integers, number_objects
 from clusterval.inputs.slots import Slots
 from clusterval.runtime.notices import warn
@@ -16,6 +17,10 @@ from clusterval.runtime.runner import Runner
 # Integers are their own slots if they span at most this many, plus this many for each row.
 FREE_SPAN, SPAN_PER_ROW = 256, 2
 MAX_SPAN = 2**31 - 1
+# The range of more integers than this is guessed from a sample, which saves a pass over them.
+GUESS_ABOVE, SAMPLED_ROWS = 16_384, 1024
+# Room in a guessed range for rare labels: a wider one makes a larger table.
+LEAST_MARGIN = 16
 
 NEVER_MISSING = {str, bytes, int, bool, np.str_, np.bytes_, np.int64, np.int32}
 FLOATS = float, np.floating
@@ -30,19 +35,9 @@ def array_slots(array: NDArray[Any], argument: str, runner: Runner) -> Slots:
         return list_slots(array.tolist(), argument, runner)
     if not (flags.c_contiguous and flags.aligned and dtype.isnative):
         array = np.array(array, dtype.newbyteorder("="), order="C")
-    if kind in "iub" and (slots := _direct_slots(array, runner)):
-        return slots
-
-    codes, first_rows = runner.run(NumberBytes(array.view(np.uint8), dtype.itemsize)).arrays()
-    if kind in "fmM":
-        names = array.take(first_rows)
-        if np.isnan(names).any():
-            refuse_missing(np.isnan(array), argument)
-        if kind == "f":
-            if np.count_nonzero(names == 0) == 2:
-                return array_slots(array + 0, argument, runner)  # Turns -0.0 into 0.0.
-            _warn_of_scores(names, argument)
-    return Slots((codes, 0, len(first_rows)), lambda: array.take(first_rows), False)
+    if kind in "iub":
+        return _integer_slots(array, argument, runner, guess=len(array) > GUESS_ABOVE)
+    return _hashed_slots(array, argument, runner)
 
 
 def list_slots(items: list[Any], argument: str, runner: Runner) -> Slots:
@@ -69,18 +64,48 @@ def refuse_missing(missing: NDArray[np.bool_], argument: str) -> None:
         )
 
 
-def _direct_slots(array: NDArray[Any], runner: Runner) -> Slots | None:
-    dtype = array.dtype
+def _integer_slots(array: NDArray[Any], argument: str, runner: Runner, *, guess: bool) -> Slots:
+    dtype, n = array.dtype, len(array)
     signed = array if dtype.kind == "i" else array.view(f"i{dtype.itemsize}")
-    low, high = runner.run(Extent(signed)).bounds()
+    measure = None
+    if guess:
+        low, high = _guessed_bounds(signed)
+        measure = partial(_integer_slots, array, argument, runner, guess=False)
+    elif n > GUESS_ABOVE:
+        low, high = int(signed.min()), int(signed.max())
+    else:
+        low, high = sampled_bounds(signed, 1)
     span = high - low + 1
-    if span > FREE_SPAN + SPAN_PER_ROW * len(array) or span > MAX_SPAN:
-        return None
+    if span > FREE_SPAN + SPAN_PER_ROW * n or span > MAX_SPAN:
+        return _hashed_slots(array, argument, runner)
+    return Slots(
+        (signed, low, span),
+        lambda: np.arange(low, high + 1, dtype=np.int64).astype(dtype, copy=False),
+        low >= 0 or signed is array,
+        measure,
+    )
 
-    def names() -> NDArray[Any]:
-        return np.arange(low, high + 1, dtype=np.int64).astype(dtype, copy=False)
 
-    return Slots((signed, low, span), names, low >= 0 or signed is array)
+def _guessed_bounds(signed: NDArray[Any]) -> tuple[int, int]:
+    """A sample's range with a margin. Labels seldom go below 0, or below -1 for noise."""
+    low, high = sampled_bounds(signed, len(signed) // SAMPLED_ROWS | 1)
+    margin, limits = max(LEAST_MARGIN, (high - low) // 64), np.iinfo(signed.dtype)
+    low = 0 if 0 <= low <= margin else -1 if low == -1 else low - margin
+    return max(low, limits.min), min(high + margin, limits.max)
+
+
+def _hashed_slots(array: NDArray[Any], argument: str, runner: Runner) -> Slots:
+    dtype, kind = array.dtype, array.dtype.kind
+    codes, first_rows = runner.run(NumberBytes(array.view(np.uint8), dtype.itemsize)).arrays()
+    if kind in "fmM":
+        names = array.take(first_rows)
+        if np.isnan(names).any():
+            refuse_missing(np.isnan(array), argument)
+        if kind == "f":
+            if np.count_nonzero(names == 0) == 2:
+                return array_slots(array + 0, argument, runner)  # Turns -0.0 into 0.0.
+            _warn_of_scores(names, argument)
+    return Slots((codes, 0, len(first_rows)), lambda: array.take(first_rows), False)
 
 
 def _is_missing(name: Any) -> bool:

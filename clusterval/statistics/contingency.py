@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from clusterval._kernels.counting import Cells, Pack, Tally
 from clusterval.inputs.partition import LEFT_OUT, Partition
-from clusterval.inputs.slots import Column, occupied_slots
+from clusterval.inputs.slots import Slots, coded_slots, measured
 from clusterval.runtime.notices import UndefinedScoreError
 from clusterval.runtime.runner import Runner
 from clusterval.statistics.information import Entropies, entropy, expected_information
@@ -52,28 +52,46 @@ class CountTable:
             first, second = first[kept], second[kept]
         if not len(first):
             raise UndefinedScoreError("every row is left out as noise: there is nothing to compare")
-        columns = (first, 0, len(reference.sizes)), (second, 0, len(clustering.sizes))
-        return cls.from_columns(*columns, runner, reference.names, clustering.names)
+        classes = coded_slots(first, len(reference.sizes), lambda: reference.names, in_order=True)
+        clusters = coded_slots(
+            second, len(clustering.sizes), lambda: clustering.names, in_order=True
+        )
+        return cls.from_slots(classes, clusters, runner, named=True)
 
     @classmethod
-    def from_columns(
-        cls,
-        first: Column,
-        second: Column,
-        runner: Runner,
-        class_names: NDArray[Any] | None = None,
-        cluster_names: NDArray[Any] | None = None,
-    ) -> Self:
-        """Count two equally long columns. Slots with no names are named by their numbers."""
-        n = len(first[0])
-        source: Tally | Pack
-        if first[2] * second[2] <= DENSE_CELLS + DENSE_CELLS_PER_ROW * n:
-            source = runner.run(Tally(first, second))
-        else:
-            source = runner.run(Pack(first, second))
+    def from_slots(cls, first: Slots, second: Slots, runner: Runner, *, named: bool) -> Self:
+        """Count two equally long labelings. Unless `named`, groups are numbered in any order."""
+        if named:
+            first, second = first.in_label_order(runner), second.in_label_order(runner)
+        n = len(first.column[0])
+        is_dense = first.column[2] * second.column[2] <= DENSE_CELLS + DENSE_CELLS_PER_ROW * n
+        source = (
+            Tally(first.column, second.column) if is_dense else Pack(first.column, second.column)
+        )
+        if runner.run(source).escaped:
+            first, second = measured(first, second)
+            return cls.from_slots(first, second, runner, named=named)
+        if isinstance(source, Pack):
             source.keys.sort()
-        cells = runner.run(Cells(source)).arrays()
-        return cls._compacted(*cells, class_names, cluster_names, n, runner.n_jobs)
+        rows, columns, counts, heights, widths, classes, clusters = runner.run(
+            Cells(source)
+        ).arrays()
+        if named:
+            classes, clusters = first.names().take(classes), second.names().take(clusters)
+        # A frozen dataclass's own __init__ would take a tenth of the time of a small call.
+        table = object.__new__(cls)
+        vars(table).update(
+            rows=rows,
+            columns=columns,
+            counts=counts,
+            class_sizes=heights,
+            cluster_sizes=widths,
+            class_names=classes,
+            cluster_names=clusters,
+            n=n,
+            n_jobs=runner.n_jobs,
+        )
+        return table
 
     @classmethod
     def from_cells(
@@ -88,31 +106,14 @@ class CountTable:
         """Gather positive counts, given in any order. Counts for the same cell are added."""
         if counts.dtype.kind != "f":
             counts = counts.astype(np.int64 if counts.sum(dtype=float) < 2.0**62 else object)
-        keys = rows.astype(np.int64) * len(cluster_names) + columns
-        keys, cell = np.unique(keys, return_inverse=True)
+        classes, rows = np.unique(rows, return_inverse=True)
+        clusters, columns = np.unique(columns, return_inverse=True)
+        keys, cell = np.unique(rows.astype(np.int64) * len(clusters) + columns, return_inverse=True)
         counts = _sums(cell, counts, len(keys))
-        rows, columns = (part.astype(np.int32) for part in np.divmod(keys, len(cluster_names)))
-        sizes = _sums(rows, counts, len(class_names)), _sums(columns, counts, len(cluster_names))
-        n = counts.sum(keepdims=True).item()
-        return cls._compacted(rows, columns, counts, *sizes, class_names, cluster_names, n, n_jobs)
-
-    @classmethod
-    def _compacted(
-        cls,
-        rows: NDArray[Any],
-        columns: NDArray[Any],
-        counts: NDArray[Any],
-        class_sizes: NDArray[Any],
-        cluster_sizes: NDArray[Any],
-        class_names: NDArray[Any] | None,
-        cluster_names: NDArray[Any] | None,
-        n: int,
-        n_jobs: int | None,
-    ) -> Self:
-        rows, class_sizes, class_names = _occupied(rows, class_sizes, class_names)
-        columns, cluster_sizes, cluster_names = _occupied(columns, cluster_sizes, cluster_names)
-        sizes, names = (class_sizes, cluster_sizes), (class_names, cluster_names)
-        return cls(rows, columns, counts, *sizes, *names, n, n_jobs)
+        rows, columns = (part.astype(np.int32) for part in np.divmod(keys, len(clusters)))
+        sizes = _sums(rows, counts, len(classes)), _sums(columns, counts, len(clusters))
+        names = class_names[classes], cluster_names[clusters]
+        return cls(rows, columns, counts, *sizes, *names, counts.sum(keepdims=True).item(), n_jobs)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -124,7 +125,7 @@ class CountTable:
         """Whether the two sides group the rows alike, whatever they call the groups."""
         return len(self.counts) == len(self.class_sizes) == len(self.cluster_sizes)
 
-    @cached_property
+    @property
     def pairs(self) -> PairCounts:
         """Pairs of rows kept together, split, merged and kept apart, as exact integers."""
         n = self.n
@@ -176,12 +177,3 @@ def _sums(groups: NDArray[Any], counts: NDArray[Any], n_groups: int) -> NDArray[
     sums = np.zeros(n_groups, counts.dtype)
     np.add.at(sums, groups, counts)
     return sums
-
-
-def _occupied(
-    groups: NDArray[Any], sizes: NDArray[Any], names: NDArray[Any] | None
-) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
-    if np.count_nonzero(sizes) == len(sizes):
-        return groups, sizes, np.arange(len(sizes)) if names is None else names
-    kept, positions = occupied_slots(sizes)
-    return positions.take(groups), sizes.take(kept), kept if names is None else names.take(kept)

@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
+from clusterval._kernels.counting import sum_of_squares
+
 # Up to this many rows, a sum of squared sizes fits in 64 bits.
 MAX_NATIVE_ROWS = 3_000_000_000
 
@@ -35,6 +37,6 @@ class PairCounts(NamedTuple):
 
 def pairs_within(sizes: NDArray[Any], n: int) -> int:
     """How many pairs share a group, for groups of `n` rows in all."""
-    if n > MAX_NATIVE_ROWS:
-        sizes = sizes.astype(object)
-    return (int(sizes.dot(sizes)) - n) // 2
+    if n <= MAX_NATIVE_ROWS:
+        return (sum_of_squares(sizes) - n) // 2
+    return sum(size * (size - 1) for size in sizes.tolist()) // 2

@@ -1,8 +1,9 @@
-"""Counting integer labels: their range, the size of each group, and the cells of a table.
+"""Counting integer labels: the size of each group, and the cells of a table.
 
 A column is a triple (values, low, span): integers of any width, where `value - low` is a slot
 below `span`. Blocks of a column are widened to 32-bit slots in the first-level cache, so that
-each loop after that is written for one type.
+each loop after that is written for one type. The span may be a guess from a sample, which saves
+a pass over the labels: every job checks it, and sets `escaped` in place of a result if it fails.
 
 A table with few cells is tallied densely, one copy per task. Otherwise each row's two slots are
 packed into one key, the caller sorts the keys, and runs of equal keys are the cells.
@@ -10,28 +11,28 @@ packed into one key, the caller sorts the keys, and runs of equal keys are the c
 
 import numpy as np
 
-from libc.stdint cimport (
-    INT64_MAX,
-    INT64_MIN,
-    int8_t,
-    int16_t,
-    int32_t,
-    int64_t,
-    uint8_t,
-    uint16_t,
-    uint32_t,
-    uint64_t,
-)
+cimport cython
+from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdlib cimport calloc, free
+from libc.string cimport memset
 
 from clusterval._kernels.jobs cimport Job
 
 cdef enum:
     # Slots widened at a time: two blocks stay in the first-level cache.
     BLOCK = 512
+    # Cells located before any is incremented, so that no load waits for a store.
+    GROUP = 4
     # Rows in a task: enough to hide the cost of scheduling it.
     TASK_ROWS = 65536
     # The most rows in one dense tally, whose counts have 32 bits.
     TALLY_ROWS = 1 << 28
+
+# Nanoseconds a row that a second thread saves: about half of what a pass takes.
+cdef double ROW_COST = 0.23
+# One task gains no speed from a thread, so its cost is understated to keep it inline for longer.
+cdef double LONE_TASK = 0.1
 
 ctypedef fused signed_t:
     int8_t
@@ -55,10 +56,6 @@ cdef struct Column:
     int64_t low
     Py_ssize_t span
 
-cdef struct Extremes:
-    int64_t low
-    int64_t high
-
 cdef struct Table:
     int32_t* rows
     int32_t* columns
@@ -66,40 +63,81 @@ cdef struct Table:
     int64_t* row_sums
     int64_t* column_sums
 
-cdef object empty = np.empty, zeros = np.zeros
+cdef object empty = np.empty
 cdef object I4 = np.dtype("i4"), I8 = np.dtype("i8"), U4 = np.dtype("u4"), U8 = np.dtype("u8")
-cdef tuple SIGNED = (None, "i1", "i2", None, "i4", None, None, None, "i8")
 
 
-cdef inline void subtract(
-    const unsigned_t* values, unsigned_t low, Py_ssize_t count, uint32_t* slots
-) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(count):
-        slots[i] = <uint32_t><unsigned_t>(values[i] - low)
+cdef Column view(object array) except *:
+    """A contiguous 1-D array's data and width, with its length as the span."""
+    cdef Py_buffer buffer
+    PyObject_GetBuffer(array, &buffer, PyBUF_C_CONTIGUOUS)
+    cdef Column column = Column(<char*>buffer.buf, buffer.itemsize, 0, buffer.shape[0])
+    PyBuffer_Release(&buffer)
+    return column
 
 
-cdef void load(Column* column, Py_ssize_t start, Py_ssize_t count, uint32_t* slots) noexcept nogil:
+def sampled_bounds(values, Py_ssize_t step):
+    """The least and greatest of every `step`-th signed integer."""
+    cdef Column column = view(values)
     if column.width == 1:
-        subtract(<const uint8_t*>column.data + start, <uint8_t>column.low, count, slots)
-    elif column.width == 2:
-        subtract(<const uint16_t*>column.data + start, <uint16_t>column.low, count, slots)
-    elif column.width == 4:
-        subtract(<const uint32_t*>column.data + start, <uint32_t>column.low, count, slots)
-    else:
-        subtract(<const uint64_t*>column.data + start, <uint64_t>column.low, count, slots)
+        return bounds(<const int8_t*>column.data, column.span, step)
+    if column.width == 2:
+        return bounds(<const int16_t*>column.data, column.span, step)
+    if column.width == 4:
+        return bounds(<const int32_t*>column.data, column.span, step)
+    return bounds(<const int64_t*>column.data, column.span, step)
 
 
-cdef inline Extremes extremes(const signed_t* values, Py_ssize_t count) noexcept nogil:
-    """Nearly every value is inside the range so far, which one predictable comparison shows."""
-    cdef int64_t low = values[0], high = low
-    cdef uint64_t reach = 0
+cdef inline (int64_t, int64_t) bounds(
+    const signed_t* values, Py_ssize_t n, Py_ssize_t step
+) noexcept:
+    """From both ends at once, which halves the chain of comparisons."""
+    cdef int64_t low = values[0], high = low, front, back
+    cdef Py_ssize_t i = 0
+    while 2 * i < n:
+        front, back = values[i], values[n - 1 - i]
+        low, high = min(low, min(front, back)), max(high, max(front, back))
+        i += step
+    return low, high
+
+
+def sum_of_squares(sizes):
+    """Of int64 sizes whose sum of squares fits in that type."""
+    cdef Column column = view(sizes)
+    cdef const int64_t* values = <const int64_t*>column.data
+    cdef int64_t total = 0
+    cdef Py_ssize_t i
+    if column.width != 8:
+        raise TypeError(f"a kernel expected i8 and got {sizes.dtype}")
+    for i in range(column.span):
+        total += values[i] * values[i]
+    return total
+
+
+cdef inline bint subtract(
+    const unsigned_t* values, Column* column, Py_ssize_t count, uint32_t* slots
+) noexcept nogil:
+    """A slot is in the span if neither it nor its distance to the last slot has a high bit set."""
+    cdef unsigned_t low = <unsigned_t>column.low, slot, bits = 0
+    cdef uint32_t last = column.span - 1, gaps = 0
     cdef Py_ssize_t i
     for i in range(count):
-        if <uint64_t>values[i] - <uint64_t>low > reach:
-            low, high = min(low, values[i]), max(high, values[i])
-            reach = <uint64_t>high - <uint64_t>low
-    return Extremes(low, high)
+        slot = values[i] - low
+        slots[i] = <uint32_t>slot
+        bits |= slot
+        gaps |= last - <uint32_t>slot
+    return (<uint64_t>bits | gaps) >> 31 == 0
+
+
+cdef bint load(Column* column, Py_ssize_t start, Py_ssize_t count, uint32_t* slots) noexcept nogil:
+    """Whether the rows' slots, now in `slots`, are all within the span."""
+    if column.width == 1:
+        return subtract(<const uint8_t*>column.data + start, column, count, slots)
+    if column.width == 2:
+        return subtract(<const uint16_t*>column.data + start, column, count, slots)
+    if column.width == 4:
+        return subtract(<const uint32_t*>column.data + start, column, count, slots)
+    return subtract(<const uint64_t*>column.data + start, column, count, slots)
 
 
 cdef class ColumnJob(Job):
@@ -107,68 +145,41 @@ cdef class ColumnJob(Job):
 
     cdef Column first, second
     cdef Py_ssize_t n_rows, task_rows
+    cdef readonly bint escaped
 
     cdef Column read(self, tuple column) except *:
         values, low, span = column
-        cdef int width = values.itemsize
-        self.n_rows = len(values)
-        return Column(<const char*>self.hold(values, SIGNED[width]), width, low, span)
+        cdef Column found = view(values)
+        self.held.append(values)
+        self.n_rows = found.span
+        return Column(found.data, found.width, low, span)
 
-    cdef void split(self, Py_ssize_t least_rows, double cost_per_row) noexcept:
+    cdef void split(self, Py_ssize_t least_rows) noexcept:
         self.n_tasks = max(1, self.n_rows // least_rows)
         self.task_rows = (self.n_rows + self.n_tasks - 1) // self.n_tasks
-        self.cost = self.n_rows * cost_per_row
+        self.cost = self.n_rows * ROW_COST * (LONE_TASK if self.n_tasks == 1 else 1)
 
     cdef void work(self, Py_ssize_t task, char* scratch) noexcept nogil:
-        cdef uint32_t[BLOCK] first, second
-        cdef Py_ssize_t start = task * self.task_rows, count
+        cdef Py_ssize_t start = task * self.task_rows
         cdef Py_ssize_t stop = min(start + self.task_rows, self.n_rows)
-        while start < stop and not self.cancelled:
-            count = min(<Py_ssize_t>BLOCK, stop - start)
-            load(&self.first, start, count, first)
-            if self.second.data:
-                load(&self.second, start, count, second)
-            self.consume(task, start, count, first, second)
-            start += count
+        while start < stop and not (self.cancelled or self.escaped):
+            if not self.block(task, start, min(<Py_ssize_t>BLOCK, stop - start)):
+                self.escaped = True
+            start += BLOCK
+
+    cdef bint block(self, Py_ssize_t task, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
+        cdef uint32_t[BLOCK] first, second
+        if not load(&self.first, start, count, first):
+            return False
+        if self.second.data and not load(&self.second, start, count, second):
+            return False
+        self.consume(task, start, count, first, second)
+        return True
 
     cdef void consume(
         self, Py_ssize_t task, Py_ssize_t start, Py_ssize_t count, uint32_t* first, uint32_t* second
     ) noexcept nogil:
         """Use the slots of `count` rows from `start` on."""
-
-
-cdef class Extent(ColumnJob):
-    """The least and greatest of some signed integers."""
-
-    cdef bytearray memory
-    cdef Extremes* found
-
-    def __init__(self, values):
-        self.first = self.read((values, 0, 0))
-        self.split(TASK_ROWS, 0.2)
-        self.memory = bytearray(self.n_tasks * sizeof(Extremes))
-        self.found = <Extremes*><char*>self.memory
-
-    cdef void work(self, Py_ssize_t task, char* scratch) noexcept nogil:
-        cdef Py_ssize_t start = task * self.task_rows
-        cdef Py_ssize_t count = min(self.task_rows, self.n_rows - start)
-        if count <= 0:
-            self.found[task] = Extremes(INT64_MAX, INT64_MIN)
-        elif self.first.width == 1:
-            self.found[task] = extremes(<const int8_t*>self.first.data + start, count)
-        elif self.first.width == 2:
-            self.found[task] = extremes(<const int16_t*>self.first.data + start, count)
-        elif self.first.width == 4:
-            self.found[task] = extremes(<const int32_t*>self.first.data + start, count)
-        else:
-            self.found[task] = extremes(<const int64_t*>self.first.data + start, count)
-
-    def bounds(self):
-        cdef int64_t low = INT64_MAX, high = INT64_MIN
-        cdef Py_ssize_t task
-        for task in range(self.n_tasks):
-            low, high = min(low, self.found[task].low), max(high, self.found[task].high)
-        return low, high
 
 
 cdef class Renumber(ColumnJob):
@@ -180,9 +191,9 @@ cdef class Renumber(ColumnJob):
 
     def __init__(self, tuple column, lookup):
         self.first = self.read(column)
-        self.split(TASK_ROWS, 0.4)
+        self.split(TASK_ROWS)
         self.codes = empty(self.n_rows, I4)
-        self.out = <int32_t*>self.hold(self.codes, "i4")
+        self.out = <int32_t*>view(self.codes).data
         self.lookup = <const int32_t*>self.hold(lookup, "i4")
 
     cdef void consume(
@@ -195,6 +206,7 @@ cdef class Renumber(ColumnJob):
             out[i] = lookup[first[i]] if lookup else <int32_t>first[i]
 
 
+@cython.final
 cdef class Tally(ColumnJob):
     """Count the rows in each slot of one column, or in each pair of slots of two."""
 
@@ -206,9 +218,35 @@ cdef class Tally(ColumnJob):
         self.second = Column(NULL, 0, 0, 1) if second is None else self.read(second)
         self.n_cells = self.first.span * self.second.span
         # Each task's copy costs a pass to clear and a pass to add, so it needs rows to pay for it.
-        self.split(min(max(<Py_ssize_t>TASK_ROWS, 4 * self.n_cells), <Py_ssize_t>TALLY_ROWS), 0.6)
+        self.split(min(max(<Py_ssize_t>TASK_ROWS, 4 * self.n_cells), <Py_ssize_t>TALLY_ROWS))
         self.stride = self.n_cells + 32  # No two tasks share a cache line.
-        self.tallies = <uint32_t*>self.hold(zeros(self.n_tasks * self.stride, U4), "u4")
+        self.tallies = <uint32_t*>calloc(self.n_tasks * self.stride, sizeof(uint32_t))
+        if self.tallies == NULL:
+            raise MemoryError(f"cannot allocate {self.n_tasks * self.stride:,} counts")
+
+    def __dealloc__(self):
+        free(self.tallies)
+
+    cdef bint block(self, Py_ssize_t task, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
+        """Two int64 columns, the usual input, are faster without the step through 32 bits."""
+        if self.first.width != 8 or self.second.width != 8 or count % GROUP:
+            return ColumnJob.block(self, task, start, count)
+        cdef const uint64_t* first = <const uint64_t*>self.first.data + start
+        cdef const uint64_t* second = <const uint64_t*>self.second.data + start
+        cdef uint64_t top = self.first.low, height = self.first.span, row
+        cdef uint64_t left = self.second.low, width = self.second.span, column
+        cdef uint32_t* tally = self.tallies + task * self.stride
+        cdef uint64_t[GROUP] cells
+        cdef Py_ssize_t i, j
+        for i in range(count // GROUP):
+            for j in range(GROUP):
+                row, column = first[i * GROUP + j] - top, second[i * GROUP + j] - left
+                if row >= height or column >= width:
+                    return False
+                cells[j] = row * width + column
+            for j in range(GROUP):
+                tally[cells[j]] += 1
+        return True
 
     cdef void consume(
         self, Py_ssize_t task, Py_ssize_t start, Py_ssize_t count, uint32_t* first, uint32_t* second
@@ -233,7 +271,7 @@ cdef class Tally(ColumnJob):
 
     def totals(self):
         totals = empty(self.n_cells, I8)
-        self.add_up(0, self.n_cells, <int64_t*>self.hold(totals, "i8"))
+        self.add_up(0, self.n_cells, <int64_t*>view(totals).data)
         return totals
 
 
@@ -247,11 +285,11 @@ cdef class Pack(ColumnJob):
 
     def __init__(self, tuple first, tuple second):
         self.first, self.second = self.read(first), self.read(second)
-        self.split(TASK_ROWS, 0.8)
+        self.split(TASK_ROWS)
         self.shift = int(second[2] - 1).bit_length()
         self.narrow = int(first[2] - 1).bit_length() + self.shift <= 32
         self.keys = empty(self.n_rows, U4 if self.narrow else U8)
-        self.out = self.hold(self.keys, "u4" if self.narrow else "u8")
+        self.out = <void*>view(self.keys).data
 
     cdef void consume(
         self, Py_ssize_t task, Py_ssize_t start, Py_ssize_t count, uint32_t* first, uint32_t* second
@@ -270,42 +308,58 @@ cdef inline void pack(
         keys[i] = <key_t>first[i] << shift | second[i]
 
 
+@cython.final
 cdef class Cells(Job):
-    """The occupied cells, row by row, and the margins of a `Tally` or of a sorted `Pack`."""
+    """The occupied cells, row by row, and the margins of a `Tally` or of a sorted `Pack`.
+
+    Empty slots are dropped, and the others numbered from 0.
+    """
 
     cdef ColumnJob source
     cdef Tally tally
     cdef Pack packed
     cdef Table table
-    cdef Py_ssize_t n_cells
+    cdef object narrow, wide  # All of the int32 results, and all of the int64 ones.
+    cdef Py_ssize_t room, n_cells, n_rows, n_columns
+    cdef int32_t* row_slots
+    cdef int32_t* column_slots
 
     def __init__(self, ColumnJob source):
-        self.source = source
-        cdef Py_ssize_t room = min(source.n_rows, source.first.span * source.second.span) + 1
-        self.table.rows = <int32_t*>self.hold(empty(room, I4), "i4")
-        self.table.columns = <int32_t*>self.hold(empty(room, I4), "i4")
-        self.table.counts = <int64_t*>self.hold(empty(room, I8), "i8")
-        self.table.row_sums = <int64_t*>self.hold(zeros(source.first.span, I8), "i8")
-        self.table.column_sums = <int64_t*>self.hold(zeros(source.second.span, I8), "i8")
+        cdef Py_ssize_t height = source.first.span, width = source.second.span
+        cdef Py_ssize_t room = min(source.n_rows, height * width) + 1
+        self.source, self.room = source, room
+        self.narrow = empty(2 * room + height + width, I4)
+        self.wide = empty(room + height + width, I8)
+        cdef int32_t* narrow = <int32_t*>view(self.narrow).data
+        cdef int64_t* wide = <int64_t*>view(self.wide).data
+        self.table = Table(narrow, narrow + room, wide, wide + room, wide + room + height)
+        self.row_slots, self.column_slots = narrow + 2 * room, narrow + 2 * room + height
         if isinstance(source, Tally):
             self.tally = source
         else:
             self.packed = source
         self.n_tasks = 1
-        self.cost = 0.2 * room  # One task gains nothing from a thread, unless it is very long.
+        self.cost = room * LONE_TASK
 
     cdef void work(self, Py_ssize_t task, char* scratch) noexcept nogil:
         cdef Table table = self.table
-        cdef Py_ssize_t cell, n = self.source.n_rows
+        cdef Py_ssize_t height = self.source.first.span, width = self.source.second.span
+        cdef Py_ssize_t cell, n_cells, n = self.source.n_rows
         if self.tally is not None:
-            self.n_cells = self.scan(table)
+            n_cells = self.scan(table)
         elif self.packed.narrow:
-            self.n_cells = runs(<uint32_t*>self.packed.out, n, self.packed.shift, table)
+            n_cells = runs(<uint32_t*>self.packed.out, n, self.packed.shift, table)
         else:
-            self.n_cells = runs(<uint64_t*>self.packed.out, n, self.packed.shift, table)
-        for cell in range(self.n_cells):
+            n_cells = runs(<uint64_t*>self.packed.out, n, self.packed.shift, table)
+        memset(table.row_sums, 0, (height + width) * sizeof(int64_t))
+        for cell in range(n_cells):
             table.row_sums[table.rows[cell]] += table.counts[cell]
             table.column_sums[table.columns[cell]] += table.counts[cell]
+        self.n_cells = n_cells
+        self.n_rows = close_gaps(table.row_sums, height, table.rows, n_cells, self.row_slots)
+        self.n_columns = close_gaps(
+            table.column_sums, width, table.columns, n_cells, self.column_slots
+        )
 
     cdef Py_ssize_t scan(self, Table table) noexcept nogil:
         """Every cell is written, and kept only if occupied: a branch would be mispredicted."""
@@ -325,10 +379,35 @@ cdef class Cells(Job):
         return kept
 
     def arrays(self):
-        """Each cell's row, column and count, then the row sums and the column sums."""
-        rows, columns, counts, row_sums, column_sums = self.held
-        kept = slice(self.n_cells)
-        return rows[kept], columns[kept], counts[kept], row_sums, column_sums
+        """Each cell's row, column and count; the margins; and the slot of each row and column."""
+        cdef Py_ssize_t room = self.room, height = self.source.first.span
+        return (
+            self.narrow[:self.n_cells],
+            self.narrow[room:room + self.n_cells],
+            self.wide[:self.n_cells],
+            self.wide[room:room + self.n_rows],
+            self.wide[room + height:room + height + self.n_columns],
+            self.narrow[2 * room:2 * room + self.n_rows],
+            self.narrow[2 * room + height:2 * room + height + self.n_columns],
+        )
+
+
+cdef Py_ssize_t close_gaps(
+    int64_t* sums, Py_ssize_t span, int32_t* groups, Py_ssize_t n_cells, int32_t* slots
+) noexcept nogil:
+    """Number the occupied slots from 0, in `sums` and `groups`, and list them in `slots`."""
+    cdef Py_ssize_t i, kept = 0
+    for i in range(span):
+        slots[i] = <int32_t>kept
+        kept += sums[i] != 0
+    if kept < span:
+        for i in range(n_cells):
+            groups[i] = slots[groups[i]]
+    kept = 0
+    for i in range(span):
+        slots[kept], sums[kept] = <int32_t>i, sums[i]
+        kept += sums[i] != 0
+    return kept
 
 
 cdef inline Py_ssize_t runs(const key_t* keys, Py_ssize_t n, int shift, Table table) noexcept nogil:

@@ -261,18 +261,14 @@ def tabulate(
         first = read_labels(reference, arguments[0], runner)
         second = read_labels(labels, arguments[1], runner)
         check_lengths(first.column[0], second.column[0], arguments)
-        check_alignment(**{arguments[0]: reference, arguments[1]: labels})
+        if type(labels) is not np.ndarray:
+            check_alignment(**{arguments[0]: reference, arguments[1]: labels})
         if noise not in (None, "cluster"):
             classes, clusters = (
                 side.partition(runner).with_noise(noise) for side in (first, second)
             )
             return Contingency.from_partitions(classes, clusters, runner)
-        if not named:
-            return Contingency.from_columns(first.column, second.column, runner)
-        first, second = first.in_label_order(runner), second.in_label_order(runner)
-        return Contingency.from_columns(
-            first.column, second.column, runner, first.names(), second.names()
-        )
+        return Contingency.from_slots(first, second, runner, named=named)
 
 
 def _short(name: Any) -> str:
