@@ -1,3 +1,3 @@
-foreach name : ['counting', 'hashing', 'hypergeometric']
+foreach name : ['assignment', 'counting', 'hashing', 'hypergeometric']
   modules += {name: [files(name + '.pyx'), []]}
 endforeach
