@@ -16,7 +16,11 @@ add_project_arguments(
 )
 
 # Module name: [source, C flags].
-modules = {'jobs': [files('jobs.pyx'), []]}
+modules = {}
+foreach name : ['jobs', 'cpu', 'plan']
+  modules += {name: [files(name + '.pyx'), []]}
+endforeach
+subdir('geometry')
 subdir('partitions')
 
 foreach name, recipe : modules

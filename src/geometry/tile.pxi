@@ -1,0 +1,174 @@
+# The register tile: a panel of points, one a lane, against six targets that are broadcast.
+# A distance is a case in `step`, and perhaps one in `finish`.
+
+cdef enum:
+    TILE = 6  # Targets in a tile.
+    # Features summed before the sum is set aside. More is faster, and rounds worse.
+    RUN = 128
+    # Of a tile's six columns, how many take their roots on the divider; the rest use the series.
+    DIVIDER_COLUMNS = 3
+
+
+cdef enum Form:
+    EUCLIDEAN
+    SQUARED
+    # The square of the distance to a centroid, which is held as two parts that sum to it.
+    SQUARED_TO_CENTROID
+    MANHATTAN
+    CHEBYSHEV
+    MISMATCHES
+    MINKOWSKI
+    PRODUCT
+
+FORMS = {
+    "euclidean": EUCLIDEAN,
+    "sqeuclidean": SQUARED,
+    "centroid": SQUARED_TO_CENTROID,
+    "manhattan": MANHATTAN,
+    "chebyshev": CHEBYSHEV,
+    "hamming": MISMATCHES,
+    "minkowski": MINKOWSKI,
+}
+
+
+cdef struct Operand:
+    const real* data
+    Py_ssize_t item_stride  # From one vector of a panel to the next, or one target to the next.
+    Py_ssize_t feature_stride
+
+
+cdef struct Tile:
+    vec at[TILE][VECTORS]
+
+
+cdef inline vec step(Form form, vec total, vec x, const real* y, Py_ssize_t d) noexcept nogil:
+    """Take one more feature into a running total."""
+    if form == PRODUCT:
+        return total + x * splat(y[0])
+    cdef vec difference = x - splat(y[0])
+    if form == MANHATTAN:
+        return total + vabs(difference)
+    if form == CHEBYSHEV:
+        return vmax(total, vabs(difference))
+    if form == MISMATCHES:
+        return if_less(splat(0), vabs(difference), total + splat(1), total)
+    if form == SQUARED_TO_CENTROID:
+        difference = difference - splat(y[d])
+    return total + difference * difference
+
+
+cdef inline vec finish(Form form, vec total, int column) noexcept nogil:
+    if form != EUCLIDEAN:
+        return total
+    return series_sqrt(total) if HAS_RSQRT and column >= DIVIDER_COLUMNS else vsqrt(total)
+
+
+cdef inline void accumulate_run(
+    Form form, Operand panel, Operand targets, Py_ssize_t first, Py_ssize_t d, Tile* tile
+) noexcept nogil:
+    cdef int j, v
+    cdef Py_ssize_t _feature
+    cdef vec x[VECTORS]
+    cdef const real* lanes = panel.data + first * panel.feature_stride
+    cdef const real* y = targets.data + first * targets.feature_stride
+    for j in range(TILE):
+        for v in range(VECTORS):
+            tile.at[j][v] = splat(0)
+    for _feature in range(d if form == CHEBYSHEV else min(d - first, <Py_ssize_t>RUN)):
+        for v in range(VECTORS):
+            x[v] = load(lanes + v * panel.item_stride)
+        for j in range(TILE):
+            for v in range(VECTORS):
+                tile.at[j][v] = step(form, tile.at[j][v], x[v], y + j * targets.item_stride, d)
+        lanes += panel.feature_stride
+        y += targets.feature_stride
+
+
+cdef inline void accumulate(
+    Form form, Operand panel, Operand targets, Py_ssize_t d, Tile* tile, real* spare
+) noexcept nogil:
+    """Total all d features. `spare` has room for a tile, and holds the earlier runs' sum."""
+    cdef int j, v
+    cdef Py_ssize_t first = 0
+    while True:
+        accumulate_run(form, panel, targets, first, d, tile)
+        if first:
+            for j in range(TILE):
+                for v in range(VECTORS):
+                    tile.at[j][v] = tile.at[j][v] + load(spare + j * PANEL + v * LANES)
+        first += RUN
+        if first >= d or form == CHEBYSHEV:
+            return
+        store_tile(SQUARED, tile, spare)
+
+
+cdef inline void store_tile(Form form, const Tile* tile, real* out) noexcept nogil:
+    cdef int j, v
+    for j in range(TILE):
+        for v in range(VECTORS):
+            store(out + j * PANEL + v * LANES, finish(form, tile.at[j][v], j))
+
+
+cdef inline void fill_tile(
+    Form form, Operand panel, Operand targets, Py_ssize_t d, real* out
+) noexcept nogil:
+    """Write the value for target j and lane i to out[j * PANEL + i]."""
+    cdef Tile tile
+    accumulate(form, panel, targets, d, &tile, out)
+    store_tile(form, &tile, out)
+
+
+cdef void fill_minkowski_tile(
+    Operand panel, Operand targets, Py_ssize_t d, double p, real* out
+) noexcept nogil:
+    """Powers are taken of differences over the largest one, so that none overflows."""
+    cdef int j, v
+    cdef Py_ssize_t first, f
+    cdef vec x
+    cdef vec inverse[TILE]
+    cdef vec run[TILE]
+    cdef vec total[TILE]
+    cdef real* largest
+    fill_tile(CHEBYSHEV, panel, targets, d, out)
+    for v in range(VECTORS):
+        largest = out + v * LANES
+        for j in range(TILE):
+            inverse[j] = splat(1) / vmax(load(largest + j * PANEL), splat(TINY))
+            total[j] = splat(0)
+        for first from 0 <= first < d by RUN:
+            for j in range(TILE):
+                run[j] = splat(0)
+            for f in range(first, min(first + RUN, d)):
+                x = load(panel.data + v * panel.item_stride + f * panel.feature_stride)
+                for j in range(TILE):
+                    run[j] = run[j] + vpow(
+                        vabs(x - splat(targets.data[j * targets.item_stride + f])) * inverse[j], p
+                    )
+            for j in range(TILE):
+                total[j] = total[j] + run[j]
+        for j in range(TILE):
+            # The largest term is 1, though rounding and a huge p can make it anything.
+            x = vpow(vmax(total[j], splat(1)), 1 / p)
+            store(largest + j * PANEL, load(largest + j * PANEL) * x)
+
+
+cdef void fill_any_tile(
+    Form form, Operand panel, Operand targets, Py_ssize_t d, double p, real* out
+) noexcept nogil:
+    """Each branch is compiled with its form as a constant."""
+    if form == EUCLIDEAN:
+        fill_tile(EUCLIDEAN, panel, targets, d, out)
+    elif form == SQUARED:
+        fill_tile(SQUARED, panel, targets, d, out)
+    elif form == SQUARED_TO_CENTROID:
+        fill_tile(SQUARED_TO_CENTROID, panel, targets, d, out)
+    elif form == MANHATTAN:
+        fill_tile(MANHATTAN, panel, targets, d, out)
+    elif form == CHEBYSHEV:
+        fill_tile(CHEBYSHEV, panel, targets, d, out)
+    elif form == MISMATCHES:
+        fill_tile(MISMATCHES, panel, targets, d, out)
+    elif form == PRODUCT:
+        fill_tile(PRODUCT, panel, targets, d, out)
+    else:
+        fill_minkowski_tile(panel, targets, d, p, out)
