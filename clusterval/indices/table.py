@@ -6,7 +6,11 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from clusterval.indices.external import information, matching, pair_counting
+from clusterval.indices.internal.davies_bouldin import davies_bouldin_of
+from clusterval.indices.internal.dispersion import calinski_harabasz_of
+from clusterval.indices.internal.silhouette import mean_silhouette
 from clusterval.indices.score import Score
+from clusterval.statistics.geometry import Geometry
 
 
 @dataclass(frozen=True)
@@ -22,7 +26,19 @@ class Index:
     symmetric: bool
     """Whether swapping the two partitions leaves the value as it is."""
     compute: Callable[[Any], Score]
-    """External indices take a `Contingency`."""
+    """Internal indices take a `Geometry`, and external ones a `Contingency`."""
+
+
+def _internal(
+    name: str,
+    title: str,
+    compute: Callable[[Geometry], Score],
+    *,
+    low: float = 0.0,
+    high: float = math.inf,
+    larger_is_better: bool = True,
+) -> Index:
+    return Index(name, title, "internal", larger_is_better, low, high, False, compute)
 
 
 def _external(
@@ -39,6 +55,9 @@ def _external(
 
 
 _ROWS = [
+    _internal("silhouette", "silhouette", lambda g: Score(mean_silhouette(g)), low=-1.0, high=1.0),
+    _internal("calinski_harabasz", "Calinski-Harabasz", calinski_harabasz_of),
+    _internal("davies_bouldin", "Davies-Bouldin", davies_bouldin_of, larger_is_better=False),
     _external("ari", "adjusted Rand index", pair_counting.adjusted_rand, low=-0.5),
     _external("ami", "adjusted mutual information", information.adjusted_mutual_info, low=-1.0),
     _external("nmi", "normalized mutual information", information.normalized_mutual_info),

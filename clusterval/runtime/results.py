@@ -29,7 +29,7 @@ def jsonable(value: Any) -> Any:
 def cell_text(value: Any) -> str:
     """One cell of a table: floats to four digits, anything else as it prints."""
     if isinstance(value, float | np.floating):
-        return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:#.4g}".rstrip(".")
+        return f"{value:,.0f}" if 1e4 <= abs(float(value)) < 1e12 else f"{value:#.4g}".rstrip(".")
     return str(value)
 
 

@@ -1,0 +1,152 @@
+"""A dense X in any form becomes checked `Points`, with at most one copy."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clusterval.runtime.dispatch import kernels
+from clusterval.runtime.runner import Runner
+
+# Kernels scale X so that its largest magnitude is near 2 ** this. That leaves room above for
+# squares (float32) or fourth powers (float64), and as much room below as can be had.
+TOP_EXPONENT = {"float32": 48, "float64": 200}
+# A value more than 2 ** this below the largest may have differences whose squares underflow.
+SAFE_SPAN = {"float32": 74, "float64": 600}
+# Values converted at a time: small enough for the cache, and for Ctrl-C to be heard.
+CHUNK = 1 << 17
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """Finite rows, and how kernels should read them."""
+
+    values: NDArray[np.floating[Any]]
+    """C-contiguous float32 or float64, n by d. Often the user's own array."""
+    scale: float = 1.0
+    """A power of two that kernels multiply by, so that no distance overflows or underflows."""
+    precision: str = "float64"
+    """The type in which pairs of points are measured."""
+    may_underflow: bool = False
+    """Whether the magnitudes span too much for any one scale."""
+    normalizers: NDArray[np.float64] | None = None
+    """If given, kernels read each row at unit length, and ignore `scale`."""
+
+
+def check_points(X: Any, runner: Runner) -> Points:
+    """Convert X only if it must be, refuse what is not finite, and choose its scale."""
+    values, precision = _as_matrix(X)
+    magnitudes = runner.run(kernels("moments").Magnitudes(values)).found
+    largest = float(magnitudes.max())
+    if not math.isfinite(largest):
+        raise _not_finite(values)
+    least = float(magnitudes.min(where=magnitudes > 0, initial=largest))
+    top = math.frexp(largest)[1]
+    span = top - math.frexp(least)[1]
+    if span > SAFE_SPAN["float32"]:
+        precision = "float64"
+    scale = math.ldexp(1, min(TOP_EXPONENT[precision] - top, 1023))
+    return Points(values, scale, precision, may_underflow=span > SAFE_SPAN["float64"])
+
+
+def _as_matrix(X: Any) -> tuple[NDArray[np.floating[Any]], str]:
+    if isinstance(X, np.ma.MaskedArray) and X.mask.any():
+        row = int(np.nonzero(X.mask)[0][0])
+        raise ValueError(f"X has masked values (first at row {row}); drop or fill those rows")
+    if not isinstance(X, list | tuple) and not hasattr(X, "columns"):
+        X = np.asarray(X)
+        if X.ndim == 0:
+            raise ValueError(f"X must be a table of numbers, not {type(X.item()).__name__}")
+    if len(X) == 0:
+        raise ValueError("X has no rows")
+    first = _rows(X, 0, 1) if not isinstance(X, np.ndarray) else _numeric(X[:1], 0)
+    precision = "float32" if first.dtype.kind == "f" and first.itemsize <= 4 else "float64"
+    # Small integers are stored exactly in float32, and measured in float64.
+    storage = "float32" if first.itemsize <= 2 else precision
+    if (
+        isinstance(X, np.ndarray)
+        and X.dtype == storage
+        and X.flags.c_contiguous
+        and X.flags.aligned
+    ):
+        return X.reshape(len(X), -1), precision
+    if isinstance(X, list | tuple) and (precision, storage) != ("float64", "float64"):
+        storage = "float64"  # Later rows may need more than the first.
+        precision = precision if all(getattr(row, "itemsize", 8) <= 4 for row in X) else storage
+    values = np.empty((len(X), first.shape[1]), storage)
+    step = max(CHUNK // first.shape[1], 1024 if hasattr(X, "columns") else 1)
+    for start in range(0, len(X), step):
+        chunk = _rows(X, start, start + step)
+        if chunk.shape[1] != first.shape[1]:
+            raise _bad_row(chunk, start, first.shape[1])
+        with np.errstate(over="ignore"):
+            values[start : start + step] = chunk
+    return values, precision
+
+
+def _rows(X: Any, start: int, stop: int) -> NDArray[Any]:
+    """Some rows of an array, a list or a data frame, as a matrix of real numbers."""
+    rows = X.iloc[start:stop] if hasattr(X, "iloc") else X[start:stop]
+    if hasattr(X, "iloc") and all(dtype.kind in "biuf" for dtype in X.dtypes):
+        # Left to itself, pandas makes objects of nullable columns and of booleans among numbers.
+        single = all(dtype.kind == "f" and dtype.itemsize <= 4 for dtype in X.dtypes)
+        rows = rows.to_numpy("float32" if single else "float64", na_value=np.nan)
+    try:
+        array = np.asarray(rows)
+    except ValueError:
+        raise _bad_row(rows, start, np.size(X[0])) from None
+    if array.dtype.kind in "US" and isinstance(rows, list | tuple):
+        array = np.array(rows, object)  # Keeps the numbers apart from the text among them.
+    return _numeric(array, start)
+
+
+def _numeric(array: NDArray[Any], start: int) -> NDArray[Any]:
+    if array.ndim > 2:
+        raise ValueError(f"X must have 1 or 2 dimensions, not {array.ndim}; flatten each row")
+    if array.size == 0:
+        raise ValueError("X has no features")
+    array = array.reshape(len(array), -1)
+    if array.dtype.kind == "O":
+        return _from_objects(array, start)
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"X must hold real numbers, not {array.dtype} (from row {start})")
+    return array
+
+
+def _from_objects(array: NDArray[Any], start: int) -> NDArray[np.float64]:
+    if (numbers := _as_floats(array)) is not None:
+        return numbers
+    row = next(i for i, cells in enumerate(array) if _as_floats(cells) is None)
+    column = next(j for j in range(array.shape[1]) if _as_floats(array[row, j : j + 1]) is None)
+    raise ValueError(
+        f"X must hold real numbers, but row {start + row}, column {column} is "
+        f"{array[row, column]!r:.60}"
+    )
+
+
+def _as_floats(objects: NDArray[Any]) -> NDArray[np.float64] | None:
+    castable = str | bytes | complex | np.complexfloating | np.datetime64 | np.timedelta64
+    if not any(issubclass(kind, castable) for kind in set(map(type, objects.flat))):
+        with suppress(TypeError, ValueError, OverflowError):
+            return objects.astype(np.float64)
+    return None
+
+
+def _bad_row(rows: Any, start: int, d: int) -> ValueError:
+    row = next((i for i, row in enumerate(rows) if np.size(np.array(row, object)) != d), 0)
+    return ValueError(f"X has rows of unequal length: row {start + row} differs from row 0")
+
+
+def _not_finite(values: NDArray[np.floating[Any]]) -> ValueError:
+    step = max(CHUNK // values.shape[1], 1)
+    for start in range(0, len(values), step):
+        if len(bad := np.argwhere(~np.isfinite(values[start : start + step]))):
+            break
+    row, column = start + bad[0, 0], bad[0, 1]
+    what = "NaN" if np.isnan(values[row, column]) else "infinity"
+    return ValueError(
+        f"X contains {what} (first at row {row}, column {column}); drop or fill those rows"
+    )

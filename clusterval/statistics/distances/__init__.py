@@ -1,0 +1,1 @@
+"""Mean distances from points to clusters: to their own, and to the nearest other."""

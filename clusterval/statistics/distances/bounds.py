@@ -1,0 +1,101 @@
+"""Rules clusters out as a point's nearest, from their moments (see src/geometry/bounds.pxi)."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clusterval.inputs.points import Points
+from clusterval.runtime.dispatch import kernels
+from clusterval.runtime.runner import Runner
+from clusterval.statistics.distances.centroids import nearest_centroids
+from clusterval.statistics.distances.nearness import Nearness
+from clusterval.statistics.groups import Groups
+from clusterval.statistics.moments import Moments
+
+# Memory for covariances, which go to the largest clusters.
+COVARIANCE_BYTES = 24 << 20
+# Testing a point with a covariance costs about d / 2 + 32 distances, so smaller clusters than
+# this many times that are simply measured.
+MIN_SIZE_OVER_TEST = 3
+# A cluster's spectrum costs what measuring about min(size, d) + 64 points against it does, so it
+# is found only for this many times more queries than that.
+MIN_QUERIES_OVER_SPECTRUM = 4
+# Below this, the fourth moments of a cluster underflow.
+LEAST_SPREAD = 2.0**-400
+
+
+class Bounds:
+    """What is known of each cluster's shape. `moments` must have its skews."""
+
+    def __init__(self, moments: Moments) -> None:
+        assert moments.skews is not None
+        self.moments = moments
+        spread = moments.spread
+        unit_skews = moments.skews / np.maximum(spread, LEAST_SPREAD)[:, None]
+        skew = np.sqrt(np.einsum("cf,cf->c", unit_skews, unit_skews)) * spread
+        variance = np.maximum(moments.fourth - spread * spread, 0)
+        variance[(spread > 0) & (spread < LEAST_SPREAD)] = np.inf
+        self.shapes = np.column_stack([spread, variance, skew, spread])
+        self.slots = np.full(len(spread), -1, np.int64)
+        self.covariances: NDArray[np.floating] | None = None
+
+    def tighten(
+        self,
+        points: Points,
+        weights: NDArray[np.float64] | None,
+        members: Groups,
+        n_queries: int,
+        runner: Runner,
+    ) -> None:
+        """Find covariances and their top eigenvalues, where that many queries repay it."""
+        if self.covariances is not None:
+            return
+        pairs = kernels(f"pairs_{points.precision}")
+        sizes, d = members.sizes, points.values.shape[1]
+        side = np.minimum(sizes, min(d, pairs.COVARIANCE_LIMIT))
+        repays = n_queries >= MIN_QUERIES_OVER_SPECTRUM * (side + 64)
+        clusters = np.flatnonzero(repays & (sizes > 2) & (self.moments.spread > LEAST_SPREAD))
+        if len(clusters) == 0:
+            return
+        clusters = clusters[np.argsort(-sizes[clusters], kind="stable")]
+        padded = -(-d // pairs.COVARIANCE_PADDING) * pairs.COVARIANCE_PADDING
+        room = COVARIANCE_BYTES // (padded**2 * np.dtype(points.precision).itemsize)
+        large = (side[clusters] == d) & (sizes[clusters] >= MIN_SIZE_OVER_TEST * (d / 2 + 32))
+        kept = clusters[large][:room]
+        self.slots[kept] = np.arange(len(kept))
+        self.covariances = np.zeros((len(kept), padded, padded), points.precision)
+        job = pairs.Covariances(
+            points, weights, members, clusters, self.moments.as_targets, self.moments.counts,
+            n_queries, self.shapes, self.slots, self.covariances,
+        )  # fmt: skip
+        runner.run(job)
+
+    def ceilings(
+        self, points: Points, codes: NDArray[np.int32], rows: NDArray[np.int64], runner: Runner
+    ) -> Nearness:
+        """Each row's least mean squared distance to another cluster, and which that is."""
+        return nearest_centroids(points, codes, rows, self.moments, self.moments.spread, runner)
+
+    def demand(
+        self,
+        points: Points,
+        codes: NDArray[np.int32],
+        rows: NDArray[np.int64],
+        clusters: range,
+        ceilings: Nearness,
+        runner: Runner,
+    ) -> NDArray[np.bool_]:
+        """For each cluster, the rows of other clusters whose nearest it could be."""
+        demand = np.empty((len(clusters), len(rows)), np.bool_)
+        centroids = self.moments.as_targets
+        numbers = np.arange(clusters.start, clusters.stop, dtype=np.int64)
+        job = kernels("pairs_float64").Candidates(
+            points, rows, codes, centroids, numbers, self.shapes, ceilings.nearest, demand
+        )
+        runner.run(job)
+        if self.slots[clusters.start : clusters.stop].max() >= 0:
+            job = kernels(f"pairs_{points.precision}").Refine(
+                points, rows, centroids, clusters.start, self.shapes, self.moments.skews,
+                self.slots, self.covariances, ceilings.nearest, ceilings.neighbor, demand,
+            )  # fmt: skip
+            runner.run(job)
+        return demand

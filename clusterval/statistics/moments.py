@@ -1,0 +1,149 @@
+"""Cluster moments: centroids, and how each cluster spreads about its own."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clusterval._kernels.plan import FirstRows
+from clusterval.inputs.partition import Partition
+from clusterval.inputs.points import Points
+from clusterval.inputs.weights import cluster_counts
+from clusterval.runtime.dispatch import kernels
+from clusterval.runtime.runner import Runner
+
+Floats = NDArray[np.float64]
+
+# A pass over the rows is cut into slices, each with a k x d table of its own. More slices keep
+# more threads busy, but their tables have to be cleared and added.
+MAX_SLICES = 64
+MAX_TABLE_VALUES = 1 << 21
+MIN_ROWS_PER_CLUSTER = 8
+MIN_SLICE_VALUES = 1 << 14
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """Population moments of y, a row less its centroid, in units of X times `scale`.
+
+    A centroid is the sum of two parts, so that it loses nothing to its distance from the origin.
+    """
+
+    counts: Floats
+    parts: Floats
+    """k x 2 x d: each centroid rounded to float64, and what the rounding left."""
+    radius: Floats
+    """E|y|"""
+    spread: Floats
+    """E|y|^2"""
+    fourth: Floats
+    """E|y|^4"""
+    skews: Floats | None
+    """E[|y|^2 y], if it was asked for."""
+    scale: float
+
+    @property
+    def centroids(self) -> Floats:
+        """The centroids in the units of X."""
+        return self.parts[:, 0] / self.scale
+
+    @property
+    def within(self) -> float:
+        """The within-cluster sum of squares in the units of X."""
+        return self.scaled_within / self.scale / self.scale
+
+    @property
+    def between(self) -> float:
+        """The between-cluster sum of squares in the units of X."""
+        return self.scaled_between / self.scale / self.scale
+
+    @property
+    def scaled_within(self) -> float:
+        """`within` times `scale` squared, which cannot overflow."""
+        return float((self.counts * self.spread).sum())
+
+    @property
+    def scaled_between(self) -> float:
+        """`between` times `scale` squared."""
+        offsets = self.offsets_from(self.counts.argmax())
+        offsets -= np.einsum("c,cf->f", self.counts, offsets) / self.counts.sum()
+        return float((self.counts * np.einsum("cf,cf->c", offsets, offsets)).sum())
+
+    def offsets_from(self, others: np.intp | NDArray[np.int64]) -> Floats:
+        """Each centroid less that of one other cluster, or less that of another for each."""
+        rounded, remainders = self.parts[:, 0], self.parts[:, 1]
+        offsets = rounded - rounded[others]
+        offsets += remainders - remainders[others]
+        return offsets
+
+    @property
+    def as_targets(self) -> Points:
+        """The centroids in the form that kernels measure distances to."""
+        return centroid_targets(self.parts)
+
+
+def centroid_targets(parts: Floats) -> Points:
+    """Rows of 2 d values: a centroid's two parts, side by side."""
+    return Points(parts.reshape(len(parts), -1))
+
+
+def two_parts(pivots: Floats, offsets: Floats) -> Floats:
+    """pivots + offsets without error, as a rounded sum and a remainder (Knuth's two-sum)."""
+    parts = np.empty((len(pivots), 2, pivots.shape[1]))
+    rounded = np.add(pivots, offsets, out=parts[:, 0])
+    absorbed = rounded - pivots
+    parts[:, 1] = (pivots - (rounded - absorbed)) + (offsets - absorbed)
+    return parts
+
+
+def cluster_moments(
+    points: Points,
+    partition: Partition,
+    runner: Runner,
+    weights: Floats | None = None,
+    *,
+    skews: bool = False,
+) -> Moments:
+    """The moments of each cluster, for any number of clusters."""
+    passes = kernels("moments")
+    codes, k, d = partition.codes, len(partition.sizes), points.values.shape[1]
+    counts = cluster_counts(partition, weights)
+    pivots = np.empty((k, d))
+    runner.run(passes.Gather(points, runner.run(FirstRows(codes, k)).found, pivots))
+    offsets = np.zeros((_n_slices(points, k), k, d))
+    runner.run(passes.Offsets(points, weights, codes, pivots, offsets))
+    parts = two_parts(pivots, offsets.sum(axis=0) / counts[:, None])
+    del pivots, offsets
+    powers, skew_sums = radius_sums(points, codes, parts, runner, weights, skews=skews)
+    radius, spread, fourth = powers.T / counts
+    if skew_sums is not None:
+        skew_sums /= counts[:, None]
+    return Moments(counts, parts, radius, spread, fourth, skew_sums, points.scale)
+
+
+def radius_sums(
+    points: Points,
+    codes: NDArray[np.int32],
+    parts: Floats,
+    runner: Runner,
+    weights: Floats | None = None,
+    *,
+    skews: bool = False,
+    radii: Floats | None = None,
+) -> tuple[Floats, Floats | None]:
+    """Each cluster's sums of |y|, |y|^2 and |y|^4, and on request of |y|^2 y.
+
+    If `radii` is given, it receives each row's |y|.
+    """
+    k, _, d = parts.shape
+    powers = np.zeros((_n_slices(points, k), k, 3))
+    skew_sums = np.zeros((len(powers), k, d)) if skews else None
+    job = kernels("moments").Radii
+    runner.run(job(points, weights, codes, centroid_targets(parts), powers, skew_sums, radii))
+    return powers.sum(axis=0), None if skew_sums is None else skew_sums.sum(axis=0)
+
+
+def _n_slices(points: Points, k: int) -> int:
+    n, d = points.values.shape
+    limits = MAX_TABLE_VALUES // (k * d), n // (MIN_ROWS_PER_CLUSTER * k), n * d // MIN_SLICE_VALUES
+    return max(1, min(MAX_SLICES, *limits))

@@ -1,0 +1,20 @@
+"""Each cluster's rival: the other cluster with the most scatter for the gap between them."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clusterval.inputs.points import Points
+from clusterval.runtime.dispatch import kernels
+from clusterval.runtime.runner import Runner
+from clusterval.statistics.moments import Moments
+
+
+def find_rivals(
+    moments: Moments, scatters: NDArray[np.float64], runner: Runner
+) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """Each cluster's rival, and the distance between their centroids."""
+    centroids = Points(moments.offsets_from(moments.counts.argmax()))
+    job = kernels("pairs_float64").Rivals(centroids, np.ascontiguousarray(scatters))
+    rivals = runner.run(job).found
+    gaps = moments.offsets_from(rivals)
+    return rivals, np.sqrt(np.einsum("cf,cf->c", gaps, gaps))
