@@ -21,6 +21,7 @@ foreach name : ['jobs', 'cpu', 'plan']
   modules += {name: [files(name + '.pyx'), []]}
 endforeach
 subdir('geometry')
+subdir('metrics')
 subdir('partitions')
 
 foreach name, recipe : modules

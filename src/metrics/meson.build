@@ -1,0 +1,3 @@
+foreach name : []
+  modules += {name: [files(name + '.pyx'), []]}
+endforeach
