@@ -49,7 +49,11 @@ def arrow_slots(column: Any, argument: str, runner: Runner) -> Slots:
         return arrow_slots(column.dictionary_decode(), argument, runner)
     if _is_arrow_text(kind):
         return _dictionary_slots(_joined(column.dictionary_encode()), in_order=False)
-    if types.is_primitive(kind) and not types.is_time(kind):
+    if types.is_time64(kind):  # Python's own times would lose the nanoseconds.
+        return array_slots(
+            np.asarray(column.cast("int64")).view(f"m8[{kind.unit}]"), argument, runner
+        )
+    if types.is_primitive(kind):
         return array_slots(np.asarray(column), argument, runner)
     return list_slots(column.to_pylist(), argument, runner)
 
@@ -67,6 +71,8 @@ def polars_slots(column: Any, argument: str, runner: Runner) -> Slots:
         return coded_slots(codes, len(names), names.to_numpy, in_order=dtype == polars.Enum)
     if dtype == polars.Categorical:
         return _polars_categorical_slots(column, argument, runner)
+    if dtype == polars.Time:  # Python's own times would lose the nanoseconds.
+        return array_slots(column.to_physical().to_numpy().view("m8[ns]"), argument, runner)
     is_native = dtype.is_float() or (dtype.is_integer() and "128" not in str(dtype))
     if is_native or dtype in (polars.Boolean, polars.Date, polars.Datetime, polars.Duration):
         return array_slots(column.to_numpy(), argument, runner)

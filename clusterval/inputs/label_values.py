@@ -153,6 +153,6 @@ def _is_hashable(item: Any) -> bool:
 def _as_array(names: list[Any], types: set[type]) -> NDArray[Any]:
     """Numbers all of one fixed-size type keep that type. Anything else stays as it is."""
     only = next(iter(types))
-    if len(types) == 1 and issubclass(only, bool | float | np.number | np.bool_):
+    if len(types) == 1 and issubclass(only, bool | float | complex | np.number | np.bool_):
         return np.array(names)
     return np.fromiter(names, object, len(names))

@@ -62,7 +62,7 @@ def read_labels(labels: Any, argument: str, runner: Runner) -> Slots:
     if isinstance(labels, np.ma.MaskedArray):
         _check_shape(array.shape, argument)
         mask = np.ma.getmaskarray(labels).ravel()
-        refuse_missing(mask.view(bool).reshape(len(mask), -1).any(axis=1), argument)
+        refuse_missing(mask != np.zeros((), mask.dtype), argument)  # Any field of a record counts.
     return read_labels(array, argument, runner)
 
 

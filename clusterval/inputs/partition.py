@@ -34,7 +34,9 @@ class Partition:
     @property
     def noise_code(self) -> int | None:
         """The cluster labelled with the number -1, if there is one. The text "-1" is not it."""
-        found = (self.names == -1).nonzero()[0] if self.names.dtype.kind in "ifO" else ()
+        if self.names.dtype.kind not in "ifO":
+            return None
+        found = (self.names == -1).nonzero()[0]
         return int(found[0]) if len(found) else None
 
     @property

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from clusterval._kernels.counting import Cells, Pack, Tally
 from clusterval.inputs.partition import LEFT_OUT, Partition
 from clusterval.inputs.slots import Slots, coded_slots, measured
+from clusterval.runtime.cores import check_n_jobs
 from clusterval.runtime.notices import UndefinedScoreError
 from clusterval.runtime.runner import Runner
-from clusterval.statistics.information import Entropies, entropy, expected_information
+from clusterval.statistics.information import Entropies, entropy, expected_entropies
 from clusterval.statistics.pairs import PairCounts, pairs_within
 
 # Up to this many cells a row of input, scanning a dense table is faster than sorting the rows.
@@ -104,6 +105,7 @@ class CountTable:
         n_jobs: int | None = None,
     ) -> Self:
         """Gather positive counts, given in any order. Counts for the same cell are added."""
+        check_n_jobs(n_jobs)
         if counts.dtype.kind != "f":
             counts = counts.astype(np.int64 if counts.sum(dtype=float) < 2.0**62 else object)
         classes, rows = np.unique(rows, return_inverse=True)
@@ -146,13 +148,19 @@ class CountTable:
         mutual = 0.0 if self._is_independent() else max(whole - left, 0.0)
         return Entropies(classes, clusters, classes_left, clusters_left, mutual)
 
-    def expected_mutual_info(self, *, progress: bool | None = None) -> float:
-        """The mean mutual information, in nats, over all tables with these margins."""
-        if "_expected" not in self.__dict__:
+    def entropies_by_chance(self, *, progress: bool | None = None) -> Entropies:
+        """The mean of `entropies` over all shuffles of the rows of one partition."""
+        if "_by_chance" not in vars(self):
             with Runner(self.n_jobs, progress) as runner:
                 sizes = self.class_sizes, self.cluster_sizes
-                self.__dict__["_expected"] = expected_information(*sizes, self.n, runner)
-        return self.__dict__["_expected"]
+                vars(self)["_by_chance"] = expected_entropies(
+                    self.entropies, *sizes, self.n, runner
+                )
+        return vars(self)["_by_chance"]
+
+    def expected_mutual_info(self, *, progress: bool | None = None) -> float:
+        """The mean mutual information, in nats, over all shuffles of the rows of one partition."""
+        return self.entropies_by_chance(progress=progress).mutual
 
     def _is_independent(self) -> bool:
         """Whether every cell is exactly its row's share of its column."""

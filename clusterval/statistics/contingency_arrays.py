@@ -28,11 +28,12 @@ def read_cells(
     """Check a dense or sparse table; return its occupied cells and its row and column names."""
     sparse = sys.modules.get("scipy.sparse")
     is_sparse = sparse is not None and sparse.issparse(table)
-    array = table.tocoo() if is_sparse else _as_array(table)
+    array: Any = table.tocoo() if is_sparse else _as_array(table)
     if array.ndim != 2 or array.dtype.kind not in "biufO":
         raise ValueError(
             f"{argument} must be a 2-D table of numbers, not {array.ndim}-D of dtype {array.dtype}"
         )
+    cells: tuple[NDArray[Any], ...]
     if is_sparse:
         cells = array.row, array.col, array.data
         rows, columns, counts = (part[array.data != 0] for part in cells)
@@ -72,7 +73,9 @@ def read_cells(
 def _as_array(table: Any) -> NDArray[Any]:
     if np.ma.is_masked(table):
         return table.astype(object).filled(np.nan)
-    # Left to itself, numpy rounds a list to floats if it holds 2**63.
+    # Left to itself, numpy rounds to floats a list that holds 2**63, or columns of mixed types.
+    if hasattr(table, "iloc") and table.ndim == 2 and table.dtypes.nunique() > 1:
+        table = table.astype(object)
     return np.asarray(table, dtype=object if isinstance(table, list | tuple) else None)
 
 

@@ -34,24 +34,28 @@ def entropy(parts: NDArray[Any], wholes: Any, n: int) -> float:
     return float(terms.sum()) / n
 
 
-def expected_information(
-    class_sizes: NDArray[Any], cluster_sizes: NDArray[Any], n: int, runner: Runner
-) -> float:
-    """The mean mutual information over all pairs of partitions with these group sizes."""
+def expected_entropies(
+    observed: Entropies,
+    class_sizes: NDArray[Any],
+    cluster_sizes: NDArray[Any],
+    n: int,
+    runner: Runner,
+) -> Entropies:
+    """The means over all pairs of partitions with these group sizes."""
     if len(class_sizes) == 1 or len(cluster_sizes) == 1:
-        return 0.0
+        return observed
+    classes, clusters = _distinct(class_sizes, n), _distinct(cluster_sizes, n)
     # A fixed order makes the result symmetric to the last bit; the longer side makes the tasks.
-    fewer, more = sorted(
-        (_distinct(class_sizes, n), _distinct(cluster_sizes, n)),
-        key=lambda groups: (len(groups), groups.tobytes()),
-    )
-    sums = np.empty(len(more))
+    swap = (len(classes), classes.tobytes()) < (len(clusters), clusters.tobytes())
+    more, fewer = (clusters, classes) if swap else (classes, clusters)
+    sums = np.empty((len(more), 3))
     runner.run(ExpectedInformation(more, fewer, n, sums))
-    return float(sums.sum()) / n
+    mutual, *left = (total / n for total in sums.sum(axis=0).tolist())
+    return Entropies(observed.classes, observed.clusters, left[swap], left[not swap], mutual)
 
 
 def _distinct(sizes: NDArray[Any], n: int) -> NDArray[np.float64]:
+    """The kernel's five numbers for each distinct size."""
     distinct, repeats = np.unique(sizes, return_counts=True)
-    groups = np.empty((len(distinct), 3))
-    groups[:, 0], groups[:, 1], groups[:, 2] = distinct, n - distinct, repeats
-    return groups
+    size, rest = distinct.astype(float), (n - distinct).astype(float)
+    return np.array([size, rest, repeats, np.log(size), np.log1p(rest / size)]).T.copy()

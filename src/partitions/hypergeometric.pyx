@@ -7,6 +7,9 @@ The sum walks outward from the mean by the ratio of successive probabilities, st
 longer count, and divides by their total, so it needs no factorial. It needs no logarithm either:
 x log(x/m) is its chord between the two integers around m, whose expectation is its height at m,
 plus a remainder that is built up from second differences. Every term is then non-negative.
+
+The expected conditional entropies, sums of E[x log(b/x)] and E[x log(a/x)], are kept as well. Among
+near-singletons they are tiny, and an entropy minus the mutual information would be mostly rounding.
 """
 
 from libc.math cimport fabs, floor, log, log1p
@@ -26,6 +29,13 @@ cdef struct Group:
     double size
     double rest  # n - size, subtracted in integers.
     double repeats
+    double log_size
+    double surprise  # log(n / size)
+
+cdef struct Terms:
+    double mutual
+    double class_given_cluster
+    double cluster_given_class
 
 cdef double[TABULATED] curvatures
 
@@ -60,13 +70,17 @@ cdef inline double deviance(double x, double mean) noexcept nogil:
     return x * log1p(u) - (x - mean)
 
 
-cdef inline double by_moments(Group a, Group b, double n, double mean) noexcept nogil:
+cdef inline Terms from_mutual(Group a, Group b, double mean, double mutual) noexcept nogil:
+    return Terms(mutual, mean * a.surprise - mutual, mean * b.surprise - mutual)
+
+
+cdef inline Terms by_moments(Group a, Group b, double n, double mean) noexcept nogil:
     cdef double dispersion = a.rest / n * b.rest / (n - 1)  # The variance over the mean.
     cdef double skew = (a.rest - a.size) / n * (b.rest - b.size) / (n - 2)
-    return dispersion / 2 * (1 + (dispersion / 2 - skew / 3) / mean)
+    return from_mutual(a, b, mean, dispersion / 2 * (1 + (dispersion / 2 - skew / 3) / mean))
 
 
-cdef inline double by_walking(Group a, Group b, double mean) noexcept nogil:
+cdef inline Terms by_walking(Group a, Group b, double n, double mean) noexcept nogil:
     cdef double small = min(a.size, b.size), large = max(a.size, b.size)
     cdef double outside = min(a.rest, b.rest) - small  # With x added: the rows in neither group.
     cdef double least = max(0., -outside)
@@ -89,33 +103,40 @@ cdef inline double by_walking(Group a, Group b, double mean) noexcept nogil:
         total += weight
         remainder += weight * height
         x -= 1
-    cdef double t = mean - start
-    return (1 - t) * deviance(start, mean) + t * deviance(start + 1, mean) + remainder / total
+    # A mean just under `small` is rounded too coarsely to be subtracted from it.
+    cdef double above = small * min(a.rest, b.rest) / n if start + 1 == small else start + 1 - mean
+    cdef double chord = above * deviance(start, mean) + (mean - start) * deviance(start + 1, mean)
+    remainder /= total
+    if start > 0:
+        return from_mutual(a, b, mean, chord + remainder)
+    # Past the chord from 0 to 1, the remainder is E[x log x] itself.
+    return Terms(chord + remainder, mean * b.log_size - remainder, mean * a.log_size - remainder)
 
 
 cdef class ExpectedInformation(Job):
-    """`sums[i]` becomes n times the share of the expectation due to the i-th class size.
+    """`sums[i]` becomes n times the `Terms` due to the i-th class size.
 
-    `classes` and `clusters` have a row (size, n - size, repeats) for each distinct size below n.
+    `classes` and `clusters` have a `Group` in each row, one for each distinct size below n.
     """
 
     cdef const Group* classes
     cdef const Group* clusters
     cdef Py_ssize_t n_clusters
     cdef double n
-    cdef double* sums
+    cdef Terms* sums
 
     def __init__(self, classes, clusters, double n, sums):
         self.classes = <const Group*>self.hold(classes, "f8")
         self.clusters = <const Group*>self.hold(clusters, "f8")
-        self.sums = <double*>self.hold(sums, "f8")
+        self.sums = <Terms*>self.hold(sums, "f8")
         self.n_tasks, self.n_clusters, self.n = len(classes), len(clusters), n
         cdef double n_pairs = <double>self.n_tasks * self.n_clusters
         self.cost = n_pairs * (30 + 20 * min(n / n_pairs, LARGE_MEAN) ** 0.5)
 
     cdef void work(self, Py_ssize_t task, char* scratch) noexcept nogil:
         cdef Group a = self.classes[task], b
-        cdef double mean, total = 0
+        cdef Terms terms, total = Terms(0, 0, 0)
+        cdef double mean, repeats
         cdef Py_ssize_t j
         for j in range(self.n_clusters):
             if self.cancelled:
@@ -123,7 +144,11 @@ cdef class ExpectedInformation(Job):
             b = self.clusters[j]
             mean = a.size * b.size / self.n
             if mean < LARGE_MEAN:
-                total += b.repeats * by_walking(a, b, mean)
+                terms = by_walking(a, b, self.n, mean)
             else:
-                total += b.repeats * by_moments(a, b, self.n, mean)
-        self.sums[task] = a.repeats * total
+                terms = by_moments(a, b, self.n, mean)
+            repeats = a.repeats * b.repeats
+            total.mutual += repeats * terms.mutual
+            total.class_given_cluster += repeats * terms.class_given_cluster
+            total.cluster_given_class += repeats * terms.cluster_given_class
+        self.sums[task] = total

@@ -22,7 +22,9 @@ from clusterval.statistics.contingency_arrays import (
 )
 
 # The printout shows at most this many classes and clusters, and this much of each name.
-SHOWN_CLASSES, SHOWN_CLUSTERS, SHOWN_CHARACTERS = 14, 8, 20
+SHOWN_CLASSES, SHOWN_CLUSTERS, SHOWN_CHARACTERS = 14, 12, 20
+# Characters in a line of the printout, apart from the class names and the totals.
+SHOWN_WIDTH = 64
 
 
 class Contingency(CountTable):
@@ -189,13 +191,16 @@ class Contingency(CountTable):
     def __repr__(self) -> str:
         n_classes, n_clusters = self.shape
         height, width = min(n_classes, SHOWN_CLASSES), min(n_clusters, SHOWN_CLUSTERS)
+        titles = [_short(name) for name in self.cluster_names[:width]]
+        widths = [2 + max(len(title), len(str(self.n))) for title in titles]
+        width = int(np.count_nonzero(np.cumsum(widths) <= SHOWN_WIDTH))
         shown = (self.rows < height) & (self.columns < width)
         corner = np.zeros((height, width), object)
         corner[self.rows[shown], self.columns[shown]] = self.counts[shown]
         gap = ["..."] * (height < n_classes)
-        columns = [["", *map(_short, self.class_names[:height]), *gap, "total"]]
-        for j, name in enumerate(self.cluster_names[:width]):
-            columns.append([_short(name), *corner[:, j], *gap, self.cluster_sizes[j]])
+        columns: list[list[Any]] = [["", *map(_short, self.class_names[:height]), *gap, "total"]]
+        for j, title in enumerate(titles[:width]):
+            columns.append([title, *corner[:, j], *gap, self.cluster_sizes[j]])
         if width < n_clusters:
             columns.append(["..."] * len(columns[0]))
         columns.append(["total", *self.class_sizes[:height], *gap, self.n])

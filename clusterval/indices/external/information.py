@@ -8,6 +8,7 @@ from typing import Literal
 from clusterval.indices.external.conventions import identical, undefined
 from clusterval.indices.score import Score
 from clusterval.statistics.contingency import CountTable
+from clusterval.statistics.information import Entropies
 
 Average = Literal["arithmetic", "geometric", "min", "max"]
 
@@ -26,7 +27,7 @@ def mutual_info(table: CountTable) -> Score:
 
 def normalized_mutual_info(table: CountTable, average_method: Average = "arithmetic") -> Score:
     """Mutual information over an average of the two entropies."""
-    index, at_best = "normalized mutual information", _mean_entropy(table, average_method)
+    index, at_best = "normalized mutual information", _mean_entropy(table.entropies, average_method)
     if table.same_partition:
         return identical(index, table) if table.shape == (1, 1) else Score(1.0)
     if 1 in table.shape and average_method in ("min", "geometric"):
@@ -38,15 +39,15 @@ def adjusted_mutual_info(
     table: CountTable, average_method: Average = "arithmetic", progress: bool | None = None
 ) -> Score:
     """Mutual information, rescaled so that chance is 0 and identity is 1."""
-    index, at_best = "adjusted mutual information", _mean_entropy(table, average_method)
+    index, shortfall = "adjusted mutual information", _shortfall(table.entropies, average_method)
     one_cluster, singletons = 1 in table.shape, table.n in table.shape
     if table.same_partition:
         return identical(index, table) if one_cluster or singletons else Score(1.0)
     if one_cluster or singletons:  # Every shuffle of the rows has the same mutual information.
         no_room = average_method == "min" or (average_method == "geometric" and one_cluster)
         return undefined(index, table) if no_room else Score(0.0)
-    by_chance = table.expected_mutual_info(progress=progress)
-    return Score((table.entropies.mutual - by_chance) / (at_best - by_chance))
+    by_chance = _shortfall(table.entropies_by_chance(progress=progress), average_method)
+    return Score((by_chance - shortfall) / by_chance)
 
 
 def homogeneity(table: CountTable) -> Score:
@@ -85,8 +86,21 @@ def _explained(shared: float, left: float) -> Score:
     return Score(shared / (shared + left) if left else 1.0)
 
 
-def _mean_entropy(table: CountTable, average_method: Average) -> float:
-    if not isinstance(average_method, str) or average_method not in AVERAGES:
+def _mean_entropy(entropies: Entropies, average_method: Average) -> float:
+    return _average(average_method)(entropies.classes, entropies.clusters)
+
+
+def _shortfall(entropies: Entropies, average_method: Average) -> float:
+    """The mean entropy less the mutual information, without subtracting the two."""
+    _, _, p, q, mutual = entropies
+    if average_method != "geometric":
+        return _average(average_method)(p, q)
+    scale = _mean_entropy(entropies, average_method) + mutual
+    return (mutual * (p + q) + p * q) / scale if scale else 0.0
+
+
+def _average(method: Average) -> Callable[[float, float], float]:
+    if not isinstance(method, str) or method not in AVERAGES:
         choices = ", ".join(map(repr, AVERAGES))
-        raise ValueError(f"average_method must be one of {choices}, not {average_method!r}")
-    return AVERAGES[average_method](table.entropies.classes, table.entropies.clusters)
+        raise ValueError(f"average_method must be one of {choices}, not {method!r}")
+    return AVERAGES[method]

@@ -47,7 +47,7 @@ class Matching:
         return (
             f"Matching: accuracy {self.accuracy:.4f}; unmatched classes: "
             f"{len(self.unmatched_classes):,}, clusters: {len(self.unmatched_clusters):,}\n"
-            f"rule: {self.rule}\n{text_table(self._columns('-'))}"
+            f"rule: {self.rule}\n{_printed(self._columns('-'))}"
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -98,7 +98,7 @@ class BestClusters:
 
     def __repr__(self) -> str:
 
-        return f"Best cluster of each class\n{text_table(self._columns())}"
+        return f"Best cluster of each class\n{_printed(self._columns())}"
 
     def to_dict(self) -> dict[str, Any]:
         """The four arrays as strict JSON values."""
@@ -153,6 +153,11 @@ def best_clusters(table: CountTable) -> BestClusters:
     cells = tied[np.diff(table.rows[tied], prepend=-1) != 0]
     clusters = table.cluster_names[table.columns[cells]]
     return BestClusters(table.class_names, clusters, best, table.counts[cells])
+
+
+def _printed(columns: dict[str, Any]) -> str:
+    """Clusters are names, so they are not rounded like the figures beside them."""
+    return text_table(columns | {"cluster": [str(name) for name in columns["cluster"]]})
 
 
 def _keys(names: NDArray[Any]) -> NDArray[np.object_]:

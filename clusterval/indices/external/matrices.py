@@ -66,7 +66,7 @@ def contingency_matrix(
 
         return csr_matrix(sparse_table(table, counts))
     if eps is not None:
-        counts = counts.astype(np.result_type(counts, eps))
+        counts = counts.astype(np.result_type(counts, np.asarray(eps).dtype))
     matrix = dense_table(table, counts, "pass sparse=True instead")
     if eps is not None:
         matrix += eps
