@@ -1,0 +1,253 @@
+"""Which of these labelings is best? One table, ranked by each index."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clusterval.indices.table import INDICES
+from clusterval.inputs.alignment import check_alignment
+from clusterval.inputs.partition import NoisePolicy, Partition
+from clusterval.runtime.notices import UndefinedScoreError
+from clusterval.runtime.results import cell_text, jsonable
+from clusterval.runtime.runner import Runner
+from clusterval.selection.evaluator import Evaluator, choose_indices, find_index
+from clusterval.selection.parameters import documented
+from clusterval.selection.report import Report, direction, merit
+from clusterval.selection.summary import Columns, Section, Summarised, counted, listed
+
+# The printout gives the pairwise ARI of at most this many labelings.
+SHOWN_PAIRWISE = 12
+
+ALL_ROWS = "silhouette over all rows"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Summarised):
+    """Several labelings of one data set, side by side.
+
+    Attributes
+    ----------
+    reports : dict
+        Each labeling's `Report`, by name.
+    best : object
+        The name of the best labeling, the first of equals; None if none has a score.
+    by : str or None
+        What `best` was chosen by.
+    ranks : dict
+        For each index, each labeling's rank: 1 is best, equals share a rank, NaN has None.
+    pairwise_ari : ndarray
+        The ARI of every two labelings, in the order of `reports`.
+    notes : tuple of str
+    """
+
+    reports: dict[Any, Report]
+    best: Any
+    by: str | None
+    ranks: dict[str, dict[Any, int | None]]
+    pairwise_ari: NDArray[np.float64]
+    notes: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything but the per-point values, as strict JSON values."""
+        reports = {name: report.to_dict() for name, report in self.reports.items()}
+        return jsonable({"names": list(reports), **vars(self), "reports": reports})
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw a panel for each index, on new axes or one of `ax` each. Return the figure."""
+        from clusterval.presentation.plots import plot_comparison
+
+        return plot_comparison(self, ax)
+
+    def _columns(self) -> Columns:
+        reports = self.reports.values()
+        columns: dict[str, list[Any]] = {
+            "labeling": list(self.reports),
+            "k": [report.k for report in reports],
+            "coverage": [report.coverage for report in reports],
+        }
+        if "silhouette" in self.ranks and min(columns["coverage"]) < 1:
+            columns[ALL_ROWS] = [report.score_of_all_rows("silhouette") for report in reports]
+        return columns | {name: [report.scores[name] for report in reports] for name in self.ranks}
+
+    def _sections(self) -> list[Section]:
+        first = next(iter(self.reports.values()))
+        distance = "labels only" if first.metric is None else f"{first.metric} distance"
+        headline = f"{counted(len(self.reports), 'labeling')} of {first.n:,} rows; {distance}."
+        if self.best is not None:
+            headline += f" Best by {self.by}: {self.best}"
+        table = dict(self._columns())
+        for name, ranks in self.ranks.items():
+            table[name] = [
+                f"{cell_text(score)} ({rank or '-'})"
+                for score, rank in zip(table[name], ranks.values(), strict=True)
+            ]
+        lower = [name for name in self.ranks if direction(name) == "lower"]
+        title = "Scores (and ranks); higher is better"
+        if lower:
+            title += f", but lower for {listed(lower)}"
+        sections = [Section(headline), Section(title if self.ranks else "", table)]
+        if len(self.reports) > 1:
+            sections.append(Section("ARI between labelings", self._pairwise_columns()))
+        return sections
+
+    def _pairwise_columns(self) -> Columns:
+        columns: dict[str, Any] = {"": [f"{i}: {name}" for i, name in enumerate(self.reports, 1)]}
+        for i, column in enumerate(self.pairwise_ari[:SHOWN_PAIRWISE], start=1):
+            columns[f"{i}"] = [f"{ari:.2f}" for ari in column]
+        if len(self.reports) > SHOWN_PAIRWISE:
+            columns["..."] = ["..."] * len(self.reports)
+        return columns
+
+
+@documented
+def compare(
+    X: Any,
+    labelings: Any,
+    reference: Any = None,
+    indices: Any = None,
+    *,
+    by: str | None = None,
+    metric: Any = "euclidean",
+    noise: NoisePolicy | None = None,
+    sample_weight: Any = None,
+    tol: float | None = None,
+    confidence: float = 0.95,
+    rng: Any = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    **metric_kwds: Any,
+) -> Comparison:
+    """Score several labelings of the same rows, rank them, and see how far they agree.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n, d), or None
+        The points. With None, only labels are compared.
+    labelings : mapping or data frame
+        Each labeling's labels, by name; -1 is noise.
+    by : str, optional
+        The index that decides `best`. By default, the silhouette over all rows, in which noise
+        rows score 0, so that no labeling wins by calling hard points noise; without X, the ARI.
+    {scoring}
+    {running}
+
+    Returns
+    -------
+    Comparison
+        A score that is undefined is NaN, and a note says why.
+
+    Examples
+    --------
+    >>> from clusterval import compare
+    >>> points = [0, 1, 2, 10, 11, 13]
+    >>> result = compare(points, {"halves": [0, 0, 0, 1, 1, 1], "pairs": [0, 0, 1, 1, 2, 2]})
+    >>> result.best, result.ranks["davies_bouldin"]
+    ('halves', {'halves': 1, 'pairs': 2})
+    """
+    labelings = _named_labelings(labelings)
+    arguments = {name: f"labelings[{name!r}]" for name in labelings}
+    inputs = {arguments[name]: labels for name, labels in labelings.items()}
+    check_alignment(X=X, reference=reference, sample_weight=sample_weight, **inputs)
+    deciding = by or ("silhouette" if X is not None else None if reference is None else "ari")
+    names = [index.name for index in choose_indices(indices, X is not None, reference is not None)]
+    if deciding is not None:
+        names.append(find_index(deciding).name)
+    with Runner(n_jobs, progress) as runner:
+        evaluator = Evaluator.of(
+            X,
+            reference,
+            names,
+            runner,
+            metric=metric,
+            metric_kwds=metric_kwds,
+            noise=noise,
+            sample_weight=sample_weight,
+            tol=tol,
+            confidence=confidence,
+            rng=rng,
+        )
+        partitions = [
+            evaluator.encode(labels, arguments[name]) for name, labels in labelings.items()
+        ]
+        reports = dict(zip(labelings, evaluator.reports(partitions), strict=True))
+        pairwise_ari = _pairwise_ari(evaluator, partitions)
+    ranks = {
+        index.name: _ranks(index.name, {name: r.scores[index.name] for name, r in reports.items()})
+        for index in evaluator.indices
+    }
+    best = None
+    if deciding is not None:
+        scores = {name: report.score_of_all_rows(deciding) for name, report in reports.items()}
+        standing = ranks[by] if by else _ranks(deciding, scores)
+        best = next((name for name, rank in standing.items() if rank == 1), None)
+    by = ALL_ROWS if by is None and X is not None else deciding
+    notes = (*_notes(reports, ranks, best, evaluator.shared_notes), *evaluator.shared_notes)
+    return Comparison(reports, best, by, ranks, pairwise_ari, notes)
+
+
+def _named_labelings(labelings: Any) -> Mapping[Any, Any]:
+    if hasattr(labelings, "columns"):
+        names = list(getattr(labelings, "column_names", labelings.columns))
+        labelings = {name: labelings[name] for name in names}
+    if not isinstance(labelings, Mapping):
+        raise TypeError(
+            "labelings must map names to labels, as in {'coarse': first, 'fine': second}, "
+            f"not be a {type(labelings).__name__}"
+        )
+    if not labelings:
+        raise ValueError("labelings is empty")
+    if len(set(map(str, labelings))) < len(labelings):
+        raise ValueError("the names of the labelings must differ when printed")
+    return labelings
+
+
+def _ranks(index: str, scores: dict[Any, float]) -> dict[Any, int | None]:
+    merits = merit(index, list(scores.values()))
+    return {
+        name: None if math.isnan(own) else 1 + int((merits > own).sum())
+        for name, own in zip(scores, merits, strict=True)
+    }
+
+
+def _pairwise_ari(evaluator: Evaluator, partitions: list[Partition]) -> NDArray[np.float64]:
+    ari = np.eye(len(partitions))
+    for i, j in itertools.combinations(range(len(partitions)), 2):
+        try:
+            table = evaluator.table(partitions[i], partitions[j], evaluator.noise)
+            ari[i, j] = ari[j, i] = INDICES["ari"].compute(table).value
+        except UndefinedScoreError:
+            ari[i, j] = ari[j, i] = math.nan
+    return ari
+
+
+def _notes(
+    reports: dict[Any, Report],
+    ranks: dict[str, dict[Any, int | None]],
+    best: Any,
+    shared: tuple[str, ...],
+) -> Iterator[str]:
+    leaders = {
+        index: [name for name, rank in standing.items() if rank == 1]
+        for index, standing in ranks.items()
+    }
+    dissent = [
+        f"{index} prefers {names[0]}"
+        for index, names in leaders.items()
+        if names and best not in names
+    ]
+    if dissent:
+        yield f"The indices disagree: {'; '.join(dissent)}."
+    has_internal = any(INDICES[index].kind == "internal" for index in ranks)
+    if has_internal and len({report.coverage for report in reports.values()}) > 1:
+        yield (
+            "The labelings leave out different shares of rows as noise, and leaving out hard "
+            f"points flatters an internal index. In the {ALL_ROWS}, each noise row scores 0."
+        )
+    for name, report in reports.items():
+        if name == best or any(map(math.isnan, report.scores.values())):
+            yield from (f"{name}: {note}" for note in report.notes if note not in shared)

@@ -1,0 +1,188 @@
+"""The gap statistic of Tibshirani, Walther and Hastie (2001)."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clusterval.inputs.partition import Partition
+from clusterval.inputs.space import check_space
+from clusterval.runtime.results import jsonable
+from clusterval.runtime.runner import Runner
+from clusterval.selection.clusterers import Clusterer, draw_seed
+from clusterval.selection.ks import RULES, check_ks, edge_notes
+from clusterval.selection.parameters import documented
+from clusterval.selection.references import BOX_TITLES, Box, BoxKind, check_box
+from clusterval.selection.repeats import Repeats, check_count, child_seeds
+from clusterval.selection.summary import Columns, Section, Summarised
+from clusterval.selection.sweep import fit_each_k, partition_at, sweep_notes
+from clusterval.statistics.moments import cluster_moments
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Gap(Summarised):
+    """How much tighter the clusters are, at each k, than those of data with no clusters.
+
+    Attributes
+    ----------
+    ks, gap, se : ndarray
+        Each k, its gap, and the gap's standard error.
+    log_within : ndarray
+        The logarithm of the within-cluster sum of squares at each k.
+    reference_log_within : ndarray of shape (n_references, len(ks))
+        The same for each reference.
+    best_k : int
+        The pick of `rule`.
+    picks : dict
+        The pick of each of the five rules.
+    rule, box : str
+    notes : tuple of str
+    """
+
+    ks: NDArray[np.int64]
+    gap: NDArray[np.float64]
+    se: NDArray[np.float64]
+    log_within: NDArray[np.float64]
+    reference_log_within: NDArray[np.float64]
+    best_k: int
+    picks: dict[str, int]
+    rule: str
+    box: str
+    notes: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The attributes, as strict JSON values."""
+        return jsonable(vars(self))
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the gap against k, with error bars. Return the figure."""
+        from clusterval.presentation.plots import plot_gap
+
+        return plot_gap(self, ax)
+
+    def _columns(self) -> Columns:
+        expected = self.reference_log_within.mean(axis=0)
+        logs = {"log_within": self.log_within, "expected_log_within": expected}
+        return {"k": self.ks, "gap": self.gap, "se": self.se, **logs}
+
+    def _sections(self) -> list[Section]:
+        headline = (
+            f"Gap statistic: k = {self.best_k} by {self.rule}; "
+            f"{len(self.reference_log_within):,} references in {BOX_TITLES[self.box]}"
+        )
+        picks = {"rule": list(self.picks), "k": list(self.picks.values())}
+        return [Section(headline, self._columns()), Section("", picks)]
+
+
+@documented
+def gap_statistic(
+    X: Any,
+    clusterer: Any = None,
+    ks: Any = None,
+    *,
+    n_references: int = 50,
+    box: BoxKind = "pca",
+    rule: str = "Tibs2001SEmax",
+    rng: Any = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> Gap:
+    """Compare the within-cluster sum of squares at each k with that of uniform data.
+
+    Parameters
+    ----------
+    X : array-like of shape (n, d)
+        The points.
+    {clusterer_of_k}
+    {references}
+    rule : {"Tibs2001SEmax", "firstSEmax", "globalSEmax", "firstmax", "globalmax"}
+        How `best_k` is picked. By default, the smallest k whose gap is no more than one
+        standard error below that of the next.
+    {repeating}
+
+    Returns
+    -------
+    Gap
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from clusterval import gap_statistic
+    >>> X = np.random.default_rng(0).normal(size=(90, 3)) + 12 * np.eye(3).repeat(30, axis=0)
+    >>> gap_statistic(X, ks=range(1, 6), n_references=10, rng=0).best_k
+    3
+    """
+    check_box(box)
+    n_references = check_count(n_references, "n_references", least=2)
+    if rule not in RULES:
+        raise ValueError(f"rule must be one of {', '.join(RULES)}, not {rule!r}")
+    whole, rng = Clusterer.of(clusterer, k_varies=True), np.random.default_rng(rng)
+    whole.refuse_pairs("the gap statistic")
+    with Repeats(n_jobs, progress) as repeats, repeats.runner() as runner:
+        X, last = whole.preprocess(X, draw_seed(rng))
+        space = check_space(X, runner)
+        ks, null = check_ks(ks, space.n), Box.around(space.values, box)
+        repeats.progress.expect((1 + n_references) * len(ks))
+        partitions = fit_each_k(space.values, last, ks, rng, repeats)
+        curves = within_curves(space.values, partitions, null, last, n_references, rng, repeats)
+    return gap_of(ks, *curves, rule, box, sweep_notes(whole, partitions))
+
+
+def within_curves(
+    points: NDArray[Any],
+    partitions: dict[int, Partition],
+    null: Box,
+    clusterer: Clusterer,
+    n_references: int,
+    rng: np.random.Generator,
+    repeats: Repeats,
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """log W at each k, for the data and for each reference. A reference serves every k."""
+    task = partial(_reference_curve, null, clusterer, list(partitions))
+    references = list(repeats.map(task, child_seeds(rng, n_references), len(partitions)))
+    return _log_within(points, partitions.values()), np.array(references)
+
+
+def gap_of(
+    ks: list[int],
+    observed: NDArray[np.float64],
+    references: NDArray[np.float64],
+    rule: str,
+    box: str,
+    notes: list[str],
+) -> Gap:
+    """The gap, its standard error and each rule's pick."""
+    gap = references.mean(axis=0) - observed
+    se = references.std(axis=0, ddof=1) * np.sqrt(1 + 1 / len(references))
+    picks = {name: ks[pick(gap, se)] for name, pick in RULES.items()}
+    notes = [*notes, *edge_notes({rule: picks[rule]}, ks)]
+    if picks[rule] < picks["globalSEmax"]:
+        notes.append(
+            f"{rule} stops at k={picks[rule]}, but the gap is clearly higher at "
+            f"k={picks['globalSEmax']}. An early dip is common with many or nested clusters."
+        )
+    return Gap(
+        np.array(ks), gap, se, observed, references, picks[rule], picks, rule, box, tuple(notes)
+    )
+
+
+def _reference_curve(
+    null: Box, clusterer: Clusterer, ks: list[int], repeat: tuple[int, int]
+) -> NDArray[np.float64]:
+    number, seed = repeat
+    rng = np.random.default_rng(seed)
+    points = null.draw(rng)
+    where = f"reference {number}"
+    return _log_within(
+        points, (partition_at(points, clusterer, where, (k, draw_seed(rng))) for k in ks)
+    )
+
+
+def _log_within(points: NDArray[Any], partitions: Any) -> NDArray[np.float64]:
+    with Runner(n_jobs=1, progress=False) as runner:
+        checked = check_space(points, runner).points
+        within = [cluster_moments(checked, each, runner).scaled_within for each in partitions]
+    with np.errstate(divide="ignore"):  # With a cluster for each distinct point, W is 0.
+        return np.log(within) - 2 * np.log(checked.scale)

@@ -1,0 +1,68 @@
+"""The values of k to try, and rules that pick one from a curve with standard errors."""
+
+from collections.abc import Callable, Iterable, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Curve = NDArray[np.float64]
+
+DEFAULT_LARGEST_K = 10
+
+
+def check_ks(ks: Any, n: int, rows: str = "rows of X") -> list[int]:
+    """The distinct values of `ks` in rising order, all below `n`. None is 1 to 10."""
+    if ks is None:
+        ks = range(1, max(min(DEFAULT_LARGEST_K, n - 1), 2) + 1)
+    if not isinstance(ks, Iterable):
+        raise TypeError(f"ks must list the values of k to try, such as range(1, 11), not {ks!r}")
+    checked = set()
+    for k in ks:
+        if not isinstance(k, Integral) or int(k) < 1:
+            raise ValueError(f"ks must hold whole numbers of at least 1, not {k!r}")
+        if int(k) >= n:
+            raise ValueError(f"ks holds {k}, but k must be less than the {n:,} {rows}")
+        checked.add(int(k))
+    if max(checked, default=0) < 2:
+        raise ValueError("ks must hold at least one k above 1")
+    return sorted(checked)
+
+
+def edge_notes(picks: dict[str, int], ks: Sequence[int], floor: int = 1) -> list[str]:
+    """Say which picks sit at an end of `ks`. No k below `floor` is left to try."""
+    ends = [(ks[-1], "largest", "larger")] + [(ks[0], "smallest", "smaller")] * (ks[0] > floor)
+    return [
+        f"The pick of {', '.join(names)} is k={k}, the {end} k tried. That is the edge of ks: "
+        f"a {beyond} k may do better."
+        for k, end, beyond in ends
+        if (names := [name for name, pick in picks.items() if pick == k])
+    ]
+
+
+def _first(holds: NDArray[np.bool_]) -> int:
+    """The first position where a test of neighbours holds, or else the last of the curve."""
+    return int(np.append(holds, True).argmax())
+
+
+def _first_peak(curve: Curve, se: Curve) -> int:
+    return _first(curve[:-1] >= curve[1:])
+
+
+def _highest_peak(curve: Curve, se: Curve) -> int:
+    return int(curve.argmax())
+
+
+def _within_error_of(peak: int, curve: Curve, se: Curve) -> int:
+    return _first(curve[:peak] >= curve[peak] - se[peak])
+
+
+# Each rule gives a position on the curve. The names are those of `maxSE` in R's cluster package.
+RULES: dict[str, Callable[[Curve, Curve], int]] = {
+    "Tibs2001SEmax": lambda curve, se: _first(curve[:-1] >= curve[1:] - se[1:]),
+    "firstSEmax": lambda curve, se: _within_error_of(_first_peak(curve, se), curve, se),
+    "globalSEmax": lambda curve, se: _within_error_of(_highest_peak(curve, se), curve, se),
+    "firstmax": _first_peak,
+    "globalmax": _highest_peak,
+}

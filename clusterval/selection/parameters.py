@@ -1,0 +1,70 @@
+"""The descriptions of the parameters that the selection functions share."""
+
+import re
+import textwrap
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_METRIC = """\
+metric : str or callable
+    The distance, as for `silhouette`. Further keywords are passed to it."""
+
+_PARAMETERS = {
+    "metric": _METRIC,
+    "scoring": f"""\
+reference : array-like of shape (n,), optional
+    Known classes to compare with.
+indices : str, list of str or "all", optional
+    The indices to compute. By default the silhouette, Calinski-Harabasz and Davies-Bouldin.
+    A reference adds ARI and AMI, unless external indices are named.
+{_METRIC}
+noise : {{"cluster", "exclude", "singletons"}}, optional
+    What the label -1 means. By default its rows are left out of internal indices, and are
+    singletons in external ones.
+sample_weight : array-like of shape (n,), optional
+    Whole counts, equal to repeating rows.
+tol : float, optional
+    Estimate the silhouette, to a confidence interval of at most this half-width.
+confidence : float
+    The level of that interval.
+rng : int or numpy.random.Generator, optional
+    Seeds that estimate.""",
+    "running": """\
+n_jobs : int, optional
+    Threads to use. By default, every core that this process may use.
+progress : bool, optional
+    Whether to show a bar. By default, on a terminal or in a notebook, after two seconds.""",
+    "clusterer_of_k": """\
+clusterer : estimator or callable, optional
+    An estimator with `n_clusters` or `n_components`, a pipeline that ends in one, or a
+    function ``f(X, k)`` that returns labels. By default, scikit-learn's KMeans with 10 starts.
+ks : iterable of int, optional
+    The numbers of clusters to try. By default 1 to 10.""",
+    "clusterer": """\
+clusterer : estimator or callable
+    An estimator, a pipeline that ends in one, or a function ``f(X)`` that returns labels.""",
+    "references": """\
+n_references : int
+    The number of data sets with no clusters to draw.
+box : {"pca", "axes"}
+    They are uniform in the box of X's principal axes, or in that of its features.""",
+    "repeating": """\
+rng : int or numpy.random.Generator, optional
+    Seeds every draw, and each `random_state` of the estimator that is None.
+n_jobs : int, optional
+    Fits to run at once, which changes no result. By default, one for each core.
+progress : bool, optional
+    Whether to show a bar. By default, on a terminal or in a notebook, after two seconds.""",
+}
+
+
+def documented(function: Function) -> Function:
+    """Replace each line of a docstring that is a name in braces with those parameters."""
+    function.__doc__ = re.sub(
+        r"(?m)^( *)\{(\w+)\}$",
+        lambda line: textwrap.indent(_PARAMETERS[line[2]], line[1]),
+        function.__doc__ or "",
+    )
+    return function

@@ -1,0 +1,161 @@
+"""What `evaluate` returns. A report holds results, and never the data they came from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clusterval.indices.external import Contingency, Matching
+from clusterval.indices.table import INDICES
+from clusterval.runtime.results import jsonable
+from clusterval.selection.summary import Columns, Section, Summarised, counted, percent
+
+if TYPE_CHECKING:
+    from clusterval.indices.internal.estimate import SilhouetteEstimate
+    from clusterval.indices.internal.silhouette_result import Silhouette
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report(Summarised):
+    """The scores of one labeling, and what a careful reader should know about them.
+
+    Attributes
+    ----------
+    n, k : int
+        The number of rows, noise included, and of clusters, noise excluded. A row of weight w
+        counts w times, here and in `sizes`.
+    names, sizes : ndarray
+        Each cluster's label and its number of rows.
+    noise_share, coverage : float
+        The share of rows that are noise, and the share that the internal indices score.
+    metric : str or None
+        The distance; None if there was no X.
+    scores : dict
+        Each index's value, by name; NaN where it is undefined.
+    notes : tuple of str
+        Conventions applied, and reasons for caution.
+    silhouette : Silhouette or None
+        The exact silhouette, per point and per cluster.
+    estimate : SilhouetteEstimate or None
+        In its place when `tol` was given.
+    contingency : Contingency or None
+        Classes by clusters, with all noise in one group so that it can be read.
+    scored_table : Contingency or None
+        The table behind the external scores and `matching`, in which noise follows `noise=`.
+    """
+
+    n: int
+    names: NDArray[Any]
+    sizes: NDArray[np.int64]
+    noise_share: float
+    coverage: float
+    metric: str | None
+    scores: dict[str, float]
+    notes: tuple[str, ...]
+    silhouette: "Silhouette | None" = None
+    estimate: "SilhouetteEstimate | None" = None
+    contingency: Contingency | None = None
+    scored_table: Contingency | None = None
+
+    @property
+    def k(self) -> int:
+        """The number of clusters."""
+        return len(self.sizes)
+
+    @cached_property
+    def matching(self) -> Matching | None:
+        """The best one-to-one assignment of clusters to the reference's classes."""
+        return None if self.scored_table is None else self.scored_table.matching()
+
+    def score_of_all_rows(self, name: str) -> float:
+        """A score, in which for the silhouette each noise row counts as 0."""
+        return self.scores[name] * (self.coverage if name == "silhouette" else 1)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything but the per-point values, as strict JSON values."""
+        facts = ["n", "k", "metric", "noise_share", "coverage", "scores"]
+        content = {name: getattr(self, name) for name in facts}
+        content["larger_is_better"] = {name: INDICES[name].larger_is_better for name in self.scores}
+        content["clusters"] = self._clusters()
+        for name in ("estimate", "contingency", "matching"):
+            if (part := getattr(self, name)) is not None:
+                content[name] = part.to_dict()
+        return jsonable(content | {"notes": self.notes})
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the silhouette plot or, without one, the contingency table. Return the figure."""
+        for part in (self.silhouette, self.contingency):
+            if part is not None:
+                return part.plot(ax)
+        raise ValueError(
+            "this report has nothing to plot: that takes the exact silhouette (no tol=) "
+            "or a reference"
+        )
+
+    def _sections(self) -> list[Section]:
+        sections = [Section(self._headline())]
+        if self.scores:
+            sections.append(Section("", self._columns()))
+        if self.estimate is not None:
+            low, high = self.estimate.low, self.estimate.high
+            sections.append(
+                Section(
+                    f"The silhouette is estimated from {counted(self.estimate.n_scored, 'row')}; "
+                    f"its confidence interval is [{low:.6f}, {high:.6f}]."
+                )
+            )
+        if self.contingency is not None and self.matching is not None:
+            title = f"Matching ({self.matching.rule}): accuracy {self.matching.accuracy:.4f}"
+            sections += [Section("", self.contingency), Section(title, _by_class(self.matching))]
+        if self.k:
+            title = "Cluster sizes" if self.silhouette is None else "Silhouette by cluster"
+            sections.append(Section(title, self._clusters()))
+        return sections
+
+    def _headline(self) -> str:
+        sizes = ""
+        if self.k:
+            low, high = self.sizes.min(), self.sizes.max()
+            sizes = f" of {low:,}" + (f" to {high:,}" if high > low else "")
+        distance = "labels only" if self.metric is None else f"{self.metric} distance"
+        return (
+            f"{counted(self.n, 'row')}, {counted(self.k, 'cluster')}{sizes}, "
+            f"{percent(self.noise_share) if self.noise_share else 'no'} noise; {distance}"
+        )
+
+    def _columns(self) -> Columns:
+        names = list(self.scores)
+        indices = [INDICES[name] for name in names]
+        return {
+            "index": names,
+            "score": [self.scores[name] for name in names],
+            "better": [direction(name) for name in names],
+            "range": [f"{index.low:g} to {index.high:g}" for index in indices],
+        }
+
+    def _clusters(self) -> Columns:
+        if self.silhouette is None:
+            return {"cluster": self.names, "size": self.sizes}
+        return self.silhouette.clusters.columns()
+
+
+def _by_class(matching: Matching) -> Columns:
+    partners = {name: str(cluster) for cluster, name in matching.mapping.items()}
+    return {
+        "class": list(matching.recall),
+        "cluster": [partners.get(name, "-") for name in matching.recall],
+        "recall": list(matching.recall.values()),
+        "precision": list(matching.precision.values()),
+    }
+
+
+def direction(name: str) -> str:
+    """Which way an index is better."""
+    return "higher" if INDICES[name].larger_is_better else "lower"
+
+
+def merit(name: str, values: Any) -> NDArray[np.float64]:
+    """Values of an index, negated if need be so that larger is better."""
+    return np.asarray(values, dtype=float) * (1 if INDICES[name].larger_is_better else -1)

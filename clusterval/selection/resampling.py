@@ -1,0 +1,265 @@
+"""Do the clusters come back when the data is resampled? After Hennig (2007)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clusterval.indices.external import Contingency
+from clusterval.indices.table import INDICES
+from clusterval.inputs.partition import Partition
+from clusterval.runtime.notices import UndefinedScoreError
+from clusterval.runtime.results import jsonable
+from clusterval.runtime.runner import Runner
+from clusterval.selection.clusterers import Clusterer, draw_seed
+from clusterval.selection.parameters import documented
+from clusterval.selection.repeats import Repeats, check_count, child_seeds
+from clusterval.selection.rows import Rows
+from clusterval.selection.summary import Columns, Section, Summarised, counted, listed, percent
+from clusterval.selection.sweep import n_clusters
+from clusterval.selection.tables import regrouped
+
+# Hennig's marks: at or under the first a cluster has dissolved, over the second it is recovered.
+DISSOLVED, RECOVERED = 0.5, 0.75
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Stability(Summarised):
+    """How well the clusters of all rows are found again in resamples.
+
+    Attributes
+    ----------
+    names, sizes : ndarray
+        Each cluster's label and its number of rows. Noise is no cluster.
+    jaccard : ndarray
+        For each cluster, the mean over resamples of its highest Jaccard index with a new cluster.
+    jaccard_by_resample : ndarray of shape (n_resamples, k)
+        The values behind that mean. A cluster with no row in a resample scores 0 there.
+    ari : ndarray of shape (n_resamples,)
+        The ARI between the old and the new labels of each resample's rows.
+    coassignment : ndarray of shape (n,)
+        For each row, the share of its cluster's other rows that are clustered with it again,
+        averaged over resamples. NaN for noise, and for a row never drawn along with one of them.
+    labels : ndarray of shape (n,)
+        The clustering of all rows.
+    method : str
+    notes : tuple of str
+    """
+
+    names: NDArray[Any]
+    sizes: NDArray[np.int64]
+    jaccard: NDArray[np.float64]
+    jaccard_by_resample: NDArray[np.float64]
+    ari: NDArray[np.float64]
+    coassignment: NDArray[np.float64]
+    labels: NDArray[Any]
+    method: str
+    notes: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The attributes, as strict JSON values."""
+        return jsonable(vars(self))
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw each cluster's mean Jaccard index and its spread. Return the figure."""
+        from clusterval.presentation.plots import plot_stability
+
+        return plot_stability(self, ax)
+
+    def _columns(self) -> Columns:
+        return {
+            "cluster": self.names,
+            "size": self.sizes,
+            "jaccard": self.jaccard,
+            "share_dissolved": (self.jaccard_by_resample <= DISSOLVED).mean(axis=0),
+            "share_recovered": (self.jaccard_by_resample > RECOVERED).mean(axis=0),
+        }
+
+    def _sections(self) -> list[Section]:
+        headline = (
+            f"Stability over {counted(len(self.ari), 'resample')} ({self.method}): "
+            f"mean ARI {self.ari.mean():.3f}, lowest {self.ari.min():.3f}"
+        )
+        return [Section(headline, self._columns())]
+
+
+@documented
+def stability(
+    X: Any,
+    clusterer: Any,
+    n_resamples: int = 100,
+    *,
+    method: Literal["bootstrap", "subsample"] = "bootstrap",
+    fraction: float | None = None,
+    precomputed: bool = False,
+    rng: Any = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> Stability:
+    """Cluster X, then resamples of it, and see which clusters and points hold together.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n, d)
+        The points, or whatever a pipeline takes.
+    {clusterer}
+    n_resamples : int
+        The number of resamples.
+    method : {"bootstrap", "subsample"}
+        Draw n rows with replacement and keep each once, or draw `fraction` of them without.
+    fraction : float, optional
+        The share of rows in a subsample; a half by default.
+    precomputed : bool
+        X is an n x n matrix, so columns are resampled too. An estimator whose `metric` or
+        `affinity` is "precomputed" implies it.
+    {repeating}
+
+    Returns
+    -------
+    Stability
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.cluster import AgglomerativeClustering
+    >>> from clusterval import stability
+    >>> X = np.random.default_rng(0).normal(size=(90, 3)) + 12 * np.eye(3).repeat(30, axis=0)
+    >>> stability(X, AgglomerativeClustering(3), n_resamples=20, rng=0).jaccard
+    array([1., 1., 1.])
+    """
+    n_resamples = check_count(n_resamples, "n_resamples")
+    fraction = _check_fraction(method, fraction)
+    clusterer, rng = Clusterer.of(clusterer, k_varies=False), np.random.default_rng(rng)
+    with Repeats(n_jobs, progress) as repeats:
+        rows = Rows.of(X, clusterer, precomputed)
+        repeats.progress.expect(1 + n_resamples)
+        fit = partial(_whole_partition, rows, clusterer)
+        (partition,) = repeats.map(fit, [draw_seed(rng)])
+        if n_clusters(partition) == 0:
+            raise UndefinedScoreError("the clusterer calls every row noise: no cluster to test")
+        resampler = Resampler(rows, clusterer, None, partition, fraction)
+        jaccard, ari = np.zeros((n_resamples, len(partition.sizes))), np.zeros(n_resamples)
+        kept, chances = np.zeros((2, rows.n))
+        trials = repeats.map(resampler.trial, child_seeds(rng, n_resamples))
+        for number, trial in enumerate(trials):
+            jaccard[number], ari[number] = trial.jaccard, trial.ari
+            kept[trial.rows] += trial.coassignment
+            chances[trial.rows] += 1
+    is_cluster = np.arange(len(partition.sizes)) != partition.noise_code
+    names, jaccard = partition.names[is_cluster], jaccard[:, is_cluster]
+    return Stability(
+        names=names,
+        sizes=partition.sizes[is_cluster],
+        jaccard=jaccard.mean(axis=0),
+        jaccard_by_resample=jaccard,
+        ari=ari,
+        coassignment=np.divide(kept, chances, out=np.full(rows.n, np.nan), where=chances > 0),
+        labels=partition.names[partition.codes],
+        method=method,
+        notes=tuple(_notes(partition, names, jaccard.mean(axis=0))),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """What one resample shows."""
+
+    ari: float
+    jaccard: NDArray[np.float64]
+    rows: NDArray[np.intp]
+    """The rows drawn along with another of their cluster."""
+    coassignment: NDArray[np.float64]
+
+
+@dataclass(frozen=True, eq=False)
+class Resampler:
+    """Reclusters resamples, and compares each with the partition of all rows."""
+
+    rows: Rows
+    clusterer: Clusterer
+    k: int | None
+    partition: Partition
+    fraction: float | None = None
+    """The share of rows in a subsample; None for the bootstrap."""
+
+    def ari(self, repeat: tuple[int, int]) -> float:
+        """The ARI of one resample."""
+        return INDICES["ari"].compute(self._recluster(repeat)[-1]).value
+
+    def trial(self, repeat: tuple[int, int]) -> Trial:
+        """The ARI, the Jaccard indices and the co-assignment of one resample."""
+        drawn, old, new, table = self._recluster(repeat)
+        jaccard = np.zeros(len(self.partition.sizes))
+        is_cluster = table.class_names >= 0
+        jaccard[table.class_names[is_cluster]] = table.best_clusters().jaccard[is_cluster]
+        width = table.shape[1]
+        cells = table.rows.astype(np.int64) * width + table.columns
+        together = table.counts[cells.searchsorted(old.codes.astype(np.int64) * width + new.codes)]
+        mates = old.sizes[old.codes] - 1
+        has_mates = mates > 0
+        shares = (together[has_mates] - 1) / mates[has_mates]
+        return Trial(INDICES["ari"].compute(table).value, jaccard, drawn[has_mates], shares)
+
+    def _recluster(
+        self, repeat: tuple[int, int]
+    ) -> tuple[NDArray[np.intp], Partition, Partition, Contingency]:
+        number, seed = repeat
+        rng = np.random.default_rng(seed)
+        drawn = self._draw(rng)
+        fit = self.clusterer.fit(
+            self.rows.take(drawn), self.k, draw_seed(rng), f"resample {number}"
+        )
+        old, new = self._restricted(drawn), fit.partition.with_noise("singletons")
+        with Runner(n_jobs=1, progress=False) as runner:
+            return drawn, old, new, Contingency.from_partitions(old, new, runner)
+
+    def _draw(self, rng: np.random.Generator) -> NDArray[np.intp]:
+        n = self.rows.n
+        is_drawn = np.zeros(n, bool)
+        if self.fraction is None:
+            is_drawn[rng.integers(n, size=n)] = True
+        else:
+            is_drawn[rng.choice(n, max(round(self.fraction * n), 1), replace=False)] = True
+        return np.flatnonzero(is_drawn)
+
+    def _restricted(self, drawn: NDArray[np.intp]) -> Partition:
+        """The old clusters of the drawn rows, noise as singletons, named by their old codes."""
+        names = np.arange(len(self.partition.sizes))
+        if self.partition.noise_code is not None:
+            names[self.partition.noise_code] = -1
+        return regrouped(self.partition.codes[drawn], names).with_noise("singletons")
+
+
+def _whole_partition(rows: Rows, clusterer: Clusterer, seed: int) -> Partition:
+    return clusterer.fit(rows.values, None, seed, "the data").partition
+
+
+def _check_fraction(method: str, fraction: Any) -> float | None:
+    if method not in ("bootstrap", "subsample"):
+        raise ValueError(f"method must be 'bootstrap' or 'subsample', not {method!r}")
+    if method == "bootstrap":
+        if fraction is not None:
+            raise ValueError("fraction applies only to method='subsample'")
+        return None
+    if fraction is not None and not 0 < fraction < 1:
+        raise ValueError(f"fraction must lie between 0 and 1, not {fraction!r}")
+    return fraction or 0.5
+
+
+def _notes(
+    partition: Partition, names: NDArray[Any], jaccard: NDArray[np.float64]
+) -> Iterator[str]:
+    if len(gone := names[jaccard <= DISSOLVED]):
+        yield f"Dissolved (mean Jaccard at most {DISSOLVED}): cluster {listed(gone)}."
+    if len(shaky := names[(jaccard > DISSOLVED) & (jaccard <= RECOVERED)]):
+        yield f"Doubtful (mean Jaccard at most {RECOVERED}): cluster {listed(shaky)}."
+    if partition.noise_code is not None:
+        share = partition.sizes[partition.noise_code] / len(partition.codes)
+        yield f"{percent(share)} of the rows are noise; each counts as a singleton in the ARI."
+    if len(names) == 1:
+        yield "There is only one cluster, and keeping everything together is always stable."
+    elif (jaccard > RECOVERED).any():
+        yield "A rigid method can also cut data with no clusters stably; see structure_test()."

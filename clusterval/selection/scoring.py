@@ -1,0 +1,85 @@
+"""Indices as scorers for scikit-learn's searches."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from clusterval.inputs.alignment import check_alignment
+from clusterval.runtime.cores import check_n_jobs
+from clusterval.runtime.runner import Runner
+from clusterval.selection.clusterers import Clusterer, seen_by_last_step
+from clusterval.selection.evaluator import Evaluator, find_index
+from clusterval.selection.parameters import documented
+from clusterval.selection.report import merit
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Scores a fitted clusterer on X, with larger always better. Make one with `scorer`."""
+
+    name: str
+    metric: Any = "euclidean"
+    n_jobs: int | None = None
+    metric_kwds: dict[str, Any] = field(default_factory=dict, hash=False)
+
+    def __call__(self, estimator: Any, X: Any, y: Any = None) -> float:
+        """Label X with the estimator and score those labels; NaN if the index is undefined."""
+        is_external = find_index(self.name).kind == "external"
+        if is_external and y is None:
+            raise ValueError(f"the index {self.name!r} needs the classes: call fit(X, y)")
+        check_alignment(X=X, y=y)
+        if hasattr(estimator, "predict"):
+            labels = estimator.predict(X)
+            seen = None if is_external else seen_by_last_step(estimator, X)
+        else:
+            # Its `labels_` are of the rows it was fitted to, which may not be these.
+            seen, last = Clusterer.of(estimator, k_varies=False).preprocess(X, seed=0)
+            found = last.fit(seen, None, 0, "the rows to score").partition
+            labels = found.names[found.codes]
+        points, classes = (None, y) if is_external else (seen, None)
+        with Runner(self.n_jobs, progress=False) as runner:
+            evaluator = Evaluator.of(
+                points,
+                classes,
+                [self.name],
+                runner,
+                metric=self.metric,
+                metric_kwds=self.metric_kwds,
+            )
+            return float(merit(self.name, evaluator.score(evaluator.encode(labels, "labels"))))
+
+
+@documented
+def scorer(
+    name: str, *, metric: Any = "euclidean", n_jobs: int | None = None, **metric_kwds: Any
+) -> Scorer:
+    """Make an index into a `scoring=` for GridSearchCV and its kin.
+
+    Labels come from `predict`; an estimator without it is fitted afresh to the rows to score.
+    A pipeline is scored on what its last step sees. An index for which lower is better is
+    negated, and in the silhouette noise rows score 0.
+
+    Parameters
+    ----------
+    name : str
+        The index. An external one, such as "ari", compares with the `y` given to `fit`.
+    {metric}
+    n_jobs : int, optional
+        Threads to use. By default, every core that this process may use.
+
+    Returns
+    -------
+    Scorer
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.cluster import KMeans
+    >>> from sklearn.model_selection import GridSearchCV
+    >>> from clusterval import scorer
+    >>> X = np.random.default_rng(0).normal(size=(90, 3)) + 12 * np.tile(np.eye(3), (30, 1))
+    >>> grid = {"n_clusters": [2, 3, 4]}
+    >>> GridSearchCV(KMeans(random_state=0), grid, scoring=scorer("silhouette")).fit(X).best_params_
+    {'n_clusters': 3}
+    """
+    check_n_jobs(n_jobs)
+    return Scorer(find_index(name).name, metric, n_jobs, metric_kwds)

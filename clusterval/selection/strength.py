@@ -1,0 +1,180 @@
+"""The prediction strength of Tibshirani and Walther (2005)."""
+
+import copy
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clusterval.indices.external import Contingency
+from clusterval.inputs.labels import encode_labels
+from clusterval.inputs.partition import Partition
+from clusterval.inputs.space import check_space
+from clusterval.runtime.results import jsonable
+from clusterval.runtime.runner import Runner
+from clusterval.selection.clusterers import Clusterer, Fit, blamed_on, draw_seed, seen_by_last_step
+from clusterval.selection.ks import check_ks, edge_notes
+from clusterval.selection.parameters import documented
+from clusterval.selection.repeats import Repeats, check_count, child_seeds
+from clusterval.selection.rows import Rows
+from clusterval.selection.summary import Columns, Section, Summarised, counted
+from clusterval.selection.sweep import n_clusters
+from clusterval.statistics.moments import cluster_moments
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PredictionStrength(Summarised):
+    """How well the clusters of half of the rows predict those of the other half, at each k.
+
+    Attributes
+    ----------
+    ks, strength : ndarray
+        Each k, and its mean prediction strength. That of k = 1 is 1.
+    sd : ndarray
+        The standard deviation over splits.
+    best_k : int
+        The largest k whose strength reaches `cutoff`, or 1 if none does.
+    cutoff : float
+    n_splits : int
+    notes : tuple of str
+    """
+
+    ks: NDArray[np.int64]
+    strength: NDArray[np.float64]
+    sd: NDArray[np.float64]
+    best_k: int
+    cutoff: float
+    n_splits: int
+    notes: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The attributes, as strict JSON values."""
+        return jsonable(vars(self))
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the strength against k, with the cutoff. Return the figure."""
+        from clusterval.presentation.plots import plot_strength
+
+        return plot_strength(self, ax)
+
+    def _columns(self) -> Columns:
+        return {"k": self.ks, "strength": self.strength, "sd": self.sd}
+
+    def _sections(self) -> list[Section]:
+        headline = (
+            f"Prediction strength: k = {self.best_k} at a cutoff of {self.cutoff:g}; "
+            f"{counted(self.n_splits, 'split')}"
+        )
+        return [Section(headline, self._columns())]
+
+
+@documented
+def prediction_strength(
+    X: Any,
+    clusterer: Any = None,
+    ks: Any = None,
+    *,
+    n_splits: int = 50,
+    cutoff: float = 0.8,
+    rng: Any = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> PredictionStrength:
+    """Find the largest k at which one half of the data predicts the clusters of the other.
+
+    Both halves are clustered, and each is also assigned to the other's clusters: by `predict`
+    if the clusterer has it, or else to the nearest centroid. The strength is the share of a
+    cluster's pairs that this keeps together, in the worst cluster.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n, d)
+        The points, or whatever a pipeline takes.
+    {clusterer_of_k}
+    n_splits : int
+        The number of random splits into halves, shared by all k.
+    cutoff : float
+        The strength that `best_k` must reach.
+    {repeating}
+
+    Returns
+    -------
+    PredictionStrength
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from clusterval import prediction_strength
+    >>> X = np.random.default_rng(0).normal(size=(90, 3)) + 12 * np.eye(3).repeat(30, axis=0)
+    >>> prediction_strength(X, ks=range(1, 6), n_splits=5, rng=0).best_k
+    3
+    """
+    n_splits = check_count(n_splits, "n_splits")
+    if not 0 < cutoff <= 1:
+        raise ValueError(f"cutoff must be above 0 and at most 1, not {cutoff!r}")
+    clusterer, rng = Clusterer.of(clusterer, k_varies=True), np.random.default_rng(rng)
+    clusterer.refuse_pairs("prediction strength")
+    with Repeats(n_jobs, progress) as repeats:
+        rows = Rows.of(X, clusterer)
+        ks = check_ks(ks, rows.n // 2, "rows in half of X")
+        repeats.progress.expect(n_splits)
+        task = partial(_split_strengths, rows, clusterer, ks)
+        by_split = np.array(list(repeats.map(task, child_seeds(rng, n_splits))))
+    strength = by_split.mean(axis=0)
+    best_k = max((k for k, mean in zip(ks, strength, strict=True) if mean >= cutoff), default=1)
+    notes = edge_notes({"prediction strength": best_k}, ks)
+    if best_k == 1:
+        notes.append("No k above 1 reaches the cutoff.")
+    return PredictionStrength(
+        np.array(ks), strength, by_split.std(axis=0), best_k, cutoff, n_splits, tuple(notes)
+    )
+
+
+def _split_strengths(
+    rows: Rows, clusterer: Clusterer, ks: list[int], repeat: tuple[int, int]
+) -> list[float]:
+    number, seed = repeat
+    rng, where = np.random.default_rng(seed), f"split {number}"
+    halves = [rows.take(np.sort(half)) for half in np.array_split(rng.permutation(rows.n), 2)]
+    strengths = [1.0] * (ks[0] == 1)
+    with Runner(n_jobs=1, progress=False) as runner:
+        for k in ks[len(strengths) :]:
+            fits = [clusterer.fit(half, k, draw_seed(rng), where) for half in halves]
+            if min(n_clusters(fit.partition) for fit in fits) < k:
+                strengths.append(0.0)  # Fewer clusters may predict well, but they are not k.
+                continue
+            total = 0.0
+            for train, test in ((0, 1), (1, 0)):
+                with blamed_on(k, where):
+                    predicted = _predict(fits[train], halves[train], halves[test], runner)
+                total += _weakest_cluster(fits[test].partition, predicted, runner)
+            strengths.append(total / 2)
+    return strengths
+
+
+def _predict(fit: Fit, train: Any, test: Any, runner: Runner) -> Partition:
+    if hasattr(fit.model, "predict"):
+        labels = fit.model.predict(copy.deepcopy(test))
+    else:
+        train, test = (check_space(seen_by_last_step(fit.model, X), runner) for X in (train, test))
+        centroids = cluster_moments(
+            train.points, fit.partition.with_noise("exclude"), runner
+        ).centroids
+        # Measured from the centroids' own middle, the products below do not cancel.
+        middle = centroids.mean(axis=0)
+        offsets = centroids - middle
+        along = test.values @ offsets.T - middle @ offsets.T
+        labels = ((offsets**2).sum(axis=1) - 2 * along).argmin(axis=1)
+    return encode_labels(labels, "its prediction", runner)
+
+
+def _weakest_cluster(found: Partition, predicted: Partition, runner: Runner) -> float:
+    """The least share of a cluster's pairs that are predicted to be together; 1 for no pairs."""
+    table = Contingency.from_partitions(
+        found.with_noise("exclude"), predicted.with_noise("singletons"), runner
+    )
+    kept = np.bincount(table.rows, table.counts * (table.counts - 1.0))
+    pairs = table.class_sizes * (table.class_sizes - 1.0)
+    return float((kept[pairs > 0] / pairs[pairs > 0]).min(initial=1))

@@ -1,0 +1,172 @@
+"""Would data with no clusters score this well?"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clusterval.inputs.space import check_space
+from clusterval.runtime.results import cell_text, jsonable
+from clusterval.runtime.runner import Runner
+from clusterval.selection.clusterers import Clusterer, draw_seed
+from clusterval.selection.evaluator import Evaluator, choose_indices
+from clusterval.selection.parameters import documented
+from clusterval.selection.references import BOX_TITLES, Box, BoxKind, check_box
+from clusterval.selection.repeats import Repeats, check_count, child_seeds
+from clusterval.selection.report import direction, merit
+from clusterval.selection.summary import Columns, Section, Summarised, counted
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StructureTest(Summarised):
+    """An index on the data, against its values on data with no clusters.
+
+    Attributes
+    ----------
+    statistic : float
+        The index on the data. In the silhouette, noise rows score 0.
+    null : ndarray of shape (n_references,)
+        The same on each reference; NaN where it is undefined.
+    pvalue : float
+        One more than the references that score at least as well, over one more than all of them.
+    index, box : str
+    notes : tuple of str
+    """
+
+    statistic: float
+    null: NDArray[np.float64]
+    pvalue: float
+    index: str
+    box: str
+    notes: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The attributes, as strict JSON values."""
+        return jsonable(vars(self))
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the references' scores, with the data's marked. Return the figure."""
+        from clusterval.presentation.plots import plot_structure
+
+        return plot_structure(self, ax)
+
+    def _columns(self) -> Columns:
+        return {"reference": np.arange(1, len(self.null) + 1), self.index: self.null}
+
+    def _sections(self) -> list[Section]:
+        headline = (
+            f"Test for structure: p = {self.pvalue:.3g}. The {self.index} is "
+            f"{cell_text(self.statistic)} ({direction(self.index)} is better)"
+        )
+        if len(scored := self.null[~np.isnan(self.null)]):
+            headline += (
+                f", against {cell_text(scored.min())} to {cell_text(scored.max())} on "
+                f"{counted(len(scored), 'uniform reference')} in {BOX_TITLES[self.box]}"
+            )
+        return [Section(f"{headline}.")]
+
+
+@documented
+def structure_test(
+    X: Any,
+    clusterer: Any,
+    n_references: int = 99,
+    *,
+    box: BoxKind = "pca",
+    index: str = "silhouette",
+    metric: Any = "euclidean",
+    rng: Any = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    **metric_kwds: Any,
+) -> StructureTest:
+    """Test whether the clusterer scores better on X than on data with no clusters.
+
+    Parameters
+    ----------
+    X : array-like of shape (n, d)
+        The points.
+    {clusterer}
+    {references}
+    index : str
+        The internal index to compare.
+    {metric}
+    {repeating}
+
+    Returns
+    -------
+    StructureTest
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.cluster import KMeans
+    >>> from clusterval import structure_test
+    >>> X = np.random.default_rng(0).normal(size=(90, 3)) + 12 * np.eye(3).repeat(30, axis=0)
+    >>> structure_test(X, KMeans(3), n_references=19, rng=0).pvalue
+    0.05
+    """
+    check_box(box)
+    n_references = check_count(n_references, "n_references")
+    choose_indices([index], has_points=True, has_reference=False)
+    clusterer, rng = Clusterer.of(clusterer, k_varies=False), np.random.default_rng(rng)
+    clusterer.refuse_pairs("the test for structure", metric)
+    frame = X[:0] if clusterer.is_pipeline and hasattr(X, "columns") else None
+    trial = _Trial(clusterer, index, metric, metric_kwds, frame)
+    with Repeats(n_jobs, progress) as repeats, repeats.runner() as runner:
+        points = check_space(X, runner).values
+        null = Box.around(points, box)
+        repeats.progress.expect(1 + n_references)
+        (statistic,) = repeats.map(partial(trial.score, points, "the data", True), [draw_seed(rng)])
+        task = partial(trial.score_reference, null)
+        scores = np.array(list(repeats.map(task, child_seeds(rng, n_references))))
+    as_good = int((merit(index, scores) >= merit(index, statistic)).sum())
+    pvalue = 1.0 if math.isnan(statistic) else (1 + as_good) / (1 + n_references)
+    return StructureTest(statistic, scores, pvalue, index, box, tuple(_notes(scores, as_good)))
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    """The whole procedure, which the data and each reference go through alike."""
+
+    clusterer: Clusterer
+    index: str
+    metric: Any
+    metric_kwds: dict[str, Any]
+    frame: Any
+    """An empty frame like X, if a pipeline may look its columns up by name."""
+
+    def score_reference(self, null: Box, repeat: tuple[int, int]) -> float:
+        number, seed = repeat
+        rng = np.random.default_rng(seed)
+        return self.score(null.draw(rng), f"reference {number}", False, draw_seed(rng))
+
+    def score(self, points: NDArray[Any], where: str, needs_a_score: bool, seed: int) -> float:
+        X: Any = points
+        if self.frame is not None:
+            X = type(self.frame)(dict(zip(self.frame.columns, points.T, strict=True)))
+        X, last = self.clusterer.preprocess(X, seed, where)
+        partition = last.fit(X, None, seed, where).partition
+        with Runner(n_jobs=1, progress=False) as runner:
+            evaluator = Evaluator.of(
+                X, None, [self.index], runner, metric=self.metric, metric_kwds=self.metric_kwds
+            )
+            return evaluator.score(partition, needs_a_score=needs_a_score)
+
+
+def _notes(scores: NDArray[np.float64], as_good: int) -> Iterator[str]:
+    if as_good == 0:
+        yield "No reference scored as well, so p is the least that this many references allow."
+    if undefined := int(np.isnan(scores).sum()):
+        yield (
+            f"The index is undefined on {counted(undefined, 'reference')}, as when fewer than two "
+            "clusters are found. They count as scoring worse than the data."
+        )
+    yield (
+        "A small p says that the data is unlike uniform noise, not that these are its clusters; "
+        "it is too small if the clusterer's settings were tuned on this data."
+    )

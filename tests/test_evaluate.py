@@ -1,0 +1,183 @@
+"""`evaluate`: its scores are those of the single functions, and its notes fire when due."""
+
+import json
+
+import numpy as np
+import pytest
+
+import clusterval as cv
+from clusterval.indices.table import INDICES
+
+
+@pytest.fixture
+def data():
+    labels = np.arange(120) % 3
+    return np.random.default_rng(0).normal(size=(120, 3)) + 9 * np.eye(3)[labels], labels
+
+
+def with_noise(labels, step=10):
+    return np.where(np.arange(len(labels)) % step == 0, -1, labels)
+
+
+def notes_of(*arguments, **options):
+    return " ".join(cv.evaluate(*arguments, **options).notes)
+
+
+def test_default_scores_are_those_of_the_single_functions(data):
+    X, labels = data
+    reference = np.arange(120) % 6
+    report = cv.evaluate(X, labels, reference=reference)
+    assert list(report.scores.items()) == [
+        ("ari", cv.adjusted_rand_score(reference, labels)),
+        ("ami", pytest.approx(cv.adjusted_mutual_info_score(reference, labels))),
+        ("silhouette", pytest.approx(cv.silhouette_score(X, labels))),
+        ("calinski_harabasz", pytest.approx(cv.calinski_harabasz_score(X, labels))),
+        ("davies_bouldin", pytest.approx(cv.davies_bouldin_score(X, labels))),
+    ]
+    assert (report.n, report.k, report.coverage, report.notes) == (120, 3, 1, ())
+    assert report.matching.accuracy == 0.5
+
+
+def test_printout_states_the_facts_in_order(data):
+    X, labels = data
+    text = repr(cv.evaluate(X, with_noise(labels), reference=labels))
+    expected = [
+        "120 rows, 3 clusters of 36, 10.0% noise; euclidean distance",
+        *("ari", "ami", "silhouette", "higher", "davies_bouldin", "lower"),
+        *("Contingency", "one-to-one", "Silhouette by cluster", "Notes"),
+    ]
+    for piece in expected:
+        assert piece in text
+        text = text.partition(piece)[2]
+
+
+def test_indices_can_be_named(data):
+    X, labels = data
+    assert list(cv.evaluate(X, labels, indices="davies_bouldin").scores) == ["davies_bouldin"]
+    assert list(cv.evaluate(X, labels, labels, ["silhouette"]).scores)[:2] == ["ari", "ami"]
+    assert list(cv.evaluate(X, labels, labels, ["purity"]).scores) == ["purity"]
+    assert set(cv.evaluate(X, labels, labels, "all").scores) == set(INDICES)
+
+
+def test_labels_alone():
+    report = cv.evaluate(None, list("aabbc"), reference=[0, 0, 1, 1, 1])
+    assert list(report.scores) == ["ari", "ami"]
+    assert report.matching.mapping == {"a": 0, "b": 1}
+    assert "labels only" in repr(report)
+
+
+def test_noise_is_left_out_inside_and_singletons_outside(data):
+    X, labels = data
+    noisy = with_noise(labels)
+    kept = noisy >= 0
+    report = cv.evaluate(X, noisy, reference=labels)
+    singletons = np.where(kept, noisy, 10 + np.arange(120))
+    assert report.scores["silhouette"] == pytest.approx(cv.silhouette_score(X[kept], labels[kept]))
+    assert report.scores["ari"] == cv.adjusted_rand_score(labels, singletons)
+    assert (report.k, report.coverage, report.noise_share) == (3, 0.9, 0.1)
+    assert np.array_equal(np.isnan(report.silhouette.values), ~kept)
+    assert report.contingency.cluster_names.tolist() == [-1, 0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("noise", "k", "coverage"), [("cluster", 4, 1), ("exclude", 3, 0.9), ("singletons", 3, 1)]
+)
+def test_a_named_noise_policy_holds_for_every_index(data, noise, k, coverage):
+    X, labels = data
+    noisy = with_noise(labels)
+    report = cv.evaluate(X, noisy, reference=labels, noise=noise)
+    assert (report.k, report.coverage) == (k, coverage)
+    assert report.scores["ari"] == cv.adjusted_rand_score(labels, noisy, noise=noise)
+    assert report.scores["silhouette"] == pytest.approx(cv.silhouette_score(X, noisy, noise=noise))
+
+
+@pytest.mark.parametrize("noise", [None, "exclude", "cluster"])
+def test_weights_equal_repeated_rows(data, noise):
+    X, labels = data
+    weights = np.random.default_rng(1).integers(4, size=120)
+    inputs = X, with_noise(labels), with_noise(np.arange(120) % 6, step=7)
+    weighted = cv.evaluate(*inputs, sample_weight=weights, noise=noise)
+    repeated = cv.evaluate(*(part.repeat(weights, axis=0) for part in inputs), noise=noise)
+    assert weighted.scores == pytest.approx(repeated.scores)
+    assert (weighted.n, weighted.coverage) == (repeated.n, repeated.coverage)
+    assert np.array_equal(weighted.contingency.to_numpy(), repeated.contingency.to_numpy())
+
+
+def test_one_cluster_is_an_error_unless_something_can_be_scored(data):
+    X, labels = data
+    with pytest.raises(ValueError, match="at least 2"):
+        cv.evaluate(X, np.zeros(120, int))
+    report = cv.evaluate(X, np.zeros(120, int), reference=labels)
+    assert report.scores["ari"] == 0
+    assert np.isnan(report.scores["silhouette"])
+    assert "Undefined" in report.notes[0]
+
+
+def test_notes_on_the_clusters(data):
+    X, labels = data
+    assert "1 singleton cluster (7)" in notes_of(X, np.append(labels[:-1], 7))
+    assert "Cluster 0 holds 90.0%" in notes_of(X, (np.arange(120) >= 108).astype(int))
+    assert "negative silhouette" in notes_of(X, np.random.default_rng(0).permutation(labels))
+    assert "Convention for ari" in notes_of(None, [0, 0, 0], reference=[1, 1, 1])
+
+
+@pytest.mark.parametrize("scale", [1e-170, 1, 1e170])
+def test_notes_on_the_features(data, scale):
+    X, labels = data
+    assert "feature 1 spreads" in notes_of(X * [1, 1000, 1] * scale, labels)
+    assert notes_of(np.column_stack([X, np.full(120, 0.1)]) * scale, labels) == ""
+    wide = np.random.default_rng(0).normal(size=(120, 300)) * scale
+    assert "concentrated" in notes_of(wide, labels)
+    assert "concentrated" not in notes_of(wide + 5 * scale * labels[:, None], labels)
+
+
+def test_frames_name_their_features_and_must_be_aligned(data):
+    pandas = pytest.importorskip("pandas")
+    X, labels = pandas.DataFrame(data[0] * [1, 1000, 1], columns=["a", "income", "b"]), data[1]
+    report = cv.evaluate(X, labels)
+    assert "feature income spreads" in report.notes[-1]
+    assert report.to_frame()["score"].to_dict() == report.scores
+    with pytest.raises(ValueError, match="different order"):
+        cv.evaluate(X, pandas.Series(labels)[::-1])
+
+
+def test_to_dict_is_strict_json():
+    report = cv.evaluate([0, 0, 5, 5, 9], [0, 0, 1, 1, -1], reference=list("aabbb"))
+    content = json.loads(json.dumps(report.to_dict(), allow_nan=False))
+    assert content["scores"]["calinski_harabasz"] == "inf"
+    assert content["clusters"]["size"] == [2, 2]
+    assert content["larger_is_better"]["davies_bouldin"] is False
+
+
+def test_html_shows_labels_as_typed(data):
+    X, labels = data
+    names = np.array(["<b>x</b>", "$y$", "<script>"])[labels]
+    names[0] = "<i>"
+    html = cv.evaluate(X, names, reference=names)._repr_html_()
+    assert not any(tag in html for tag in ("<b>", "<i>", "<script>"))
+    assert "&lt;b&gt;x&lt;/b&gt;" in html
+    assert "mathjax_ignore" in html
+
+
+def test_printouts_stay_short():
+    labels = np.arange(6000) // 2
+    report = cv.evaluate(np.arange(6000), labels, reference=labels)
+    assert repr(report).count("\n") < 100
+    assert report._repr_html_().count("<tr>") < 150
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"X": None}, "both None"),
+        ({"labels": [0, 1, 1]}, "X has 120 rows and labels has 3"),
+        ({"reference": [0, 1]}, "reference has 2 rows"),
+        ({"indices": ["silhuette"]}, "no index 'silhuette'"),
+        ({"indices": ["ari"]}, "needs reference="),
+        ({"indices": []}, "indices is empty"),
+        ({"noise": "drop"}, "noise must be"),
+    ],
+)
+def test_bad_arguments(data, change, message):
+    with pytest.raises(ValueError, match=message):
+        cv.evaluate(**({"X": data[0], "labels": data[1]} | change))
