@@ -1,34 +1,94 @@
 """X together with its distance, checked once however many labelings are scored on it."""
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import Any, Literal
 
+from clusterval.inputs.gaps import GappedPoints, check_gapped
+from clusterval.inputs.matrix import DistanceMatrix, check_matrix, looks_like_distances
+from clusterval.inputs.metrics import Metric, check_feature_options, check_metric
 from clusterval.inputs.points import Points, check_points
+from clusterval.inputs.sparse import SparsePoints, check_sparse, is_sparse
+from clusterval.runtime.notices import UndefinedScoreError, warn
 from clusterval.runtime.runner import Runner
 
-Metric = str | Callable[..., float]
+__all__ = ["Metric", "Space", "check_space"]
+
+# The most values of a sparse X that are made dense, for a method that has no sparse form.
+DENSE_BLOCK = 1 << 24
+
+MATRIX_NOTE = (
+    "X is square, symmetric and zero on its diagonal, like a matrix of distances, but its rows "
+    "were read as features; if it holds distances, use the silhouette with metric='precomputed'"
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Space:
     """Checked data, and the distance between its rows."""
 
-    points: Points
+    data: Points | SparsePoints | GappedPoints | DistanceMatrix
     metric: Metric = "euclidean"
+    """A key of `inputs.metrics.DISTANCES`, or the user's function."""
     options: Mapping[str, Any] = field(default_factory=dict)
+    dtype: Any = None
+    """The dtype of X as given, in which the user's function receives its rows."""
+
+    @property
+    def kind(self) -> Literal["dense", "sparse", "precomputed"]:
+        """What `values` is: an array of features, a CSR array of them, or the distances."""
+        if isinstance(self.data, DistanceMatrix):
+            return "precomputed"
+        return "sparse" if isinstance(self.data, SparsePoints) else "dense"
 
     @property
     def values(self) -> Any:
-        """The data as stored."""
-        return self.points.values
+        """The data as stored. Distances are square or condensed, and not yet validated."""
+        return self.data.values
 
     @property
     def n(self) -> int:
         """The number of rows."""
-        return self.values.shape[0]
+        return self.data.n if isinstance(self.data, DistanceMatrix) else self.values.shape[0]
+
+    @cached_property
+    def points(self) -> Points:
+        """Dense, complete rows. Where there are none, this is an `UndefinedScoreError`."""
+        if isinstance(self.data, Points):
+            return self.data
+        if isinstance(self.data, DistanceMatrix):
+            raise UndefinedScoreError("this index needs features, but X holds distances")
+        if isinstance(self.data, GappedPoints):
+            raise UndefinedScoreError("this index needs complete rows, but X has missing values")
+        if math.prod(self.values.shape) > DENSE_BLOCK:
+            raise UndefinedScoreError(
+                f"this needs dense rows, and a sparse X of over {DENSE_BLOCK:,} cells is never "
+                "made dense; pass X.toarray(), or reduce its features first"
+            )
+        with Runner(1, False) as runner:
+            return check_points(self.values.toarray(), runner)
 
 
 def check_space(X: Any, runner: Runner, metric: Metric = "euclidean", **options: Any) -> Space:
     """Check X, the metric and its options."""
-    return Space(check_points(X, runner), metric, options)
+    metric, options = check_metric(metric, options)
+    if metric == "precomputed":
+        return Space(check_matrix(X), metric)
+    data: Points | SparsePoints | GappedPoints
+    if is_sparse(X):
+        if "missing_values" in options:
+            raise ValueError("missing_values needs a dense X")
+        data = check_sparse(X)
+    elif metric == "nan_euclidean":
+        data, options = check_gapped(X, runner, **options), {}
+    else:
+        data = check_points(X, runner)
+    if metric == "nan_euclidean" and not isinstance(data, GappedPoints):
+        metric = "euclidean"
+    if isinstance(data, Points) and looks_like_distances(data.values):
+        warn(MATRIX_NOTE)
+    if isinstance(metric, str):
+        options = check_feature_options(metric, options, data.values.shape[1])
+    return Space(data, metric, options, getattr(X, "dtype", None))

@@ -22,7 +22,8 @@ class Geometry:
         self.runner = runner
         self._members: Groups | None = None
         self._moments: Moments | None = None
-        if self.points.may_underflow:
+        data = clustering.space.data
+        if isinstance(data, Points) and data.may_underflow:
             self._refuse_underflow()
 
     @property
