@@ -56,6 +56,9 @@ cdef struct Column:
     int64_t low
     Py_ssize_t span
 
+cdef struct Area:
+    uint64_t top, left, height, width
+
 cdef struct Table:
     int32_t* rows
     int32_t* columns
@@ -233,20 +236,11 @@ cdef class Tally(ColumnJob):
             return ColumnJob.block(self, task, start, count)
         cdef const uint64_t* first = <const uint64_t*>self.first.data + start
         cdef const uint64_t* second = <const uint64_t*>self.second.data + start
-        cdef uint64_t top = self.first.low, height = self.first.span, row
-        cdef uint64_t left = self.second.low, width = self.second.span, column
         cdef uint32_t* tally = self.tallies + task * self.stride
-        cdef uint64_t[GROUP] cells
-        cdef Py_ssize_t i, j
-        for i in range(count // GROUP):
-            for j in range(GROUP):
-                row, column = first[i * GROUP + j] - top, second[i * GROUP + j] - left
-                if row >= height or column >= width:
-                    return False
-                cells[j] = row * width + column
-            for j in range(GROUP):
-                tally[cells[j]] += 1
-        return True
+        cdef Area area = Area(self.first.low, self.second.low, self.first.span, self.second.span)
+        if area.top == area.left == 0:  # Compiled apart, without the subtractions.
+            return tally_wide(first, second, count, Area(0, 0, area.height, area.width), tally)
+        return tally_wide(first, second, count, area, tally)
 
     cdef void consume(
         self, Py_ssize_t task, Py_ssize_t start, Py_ssize_t count, uint32_t* first, uint32_t* second
@@ -269,10 +263,34 @@ cdef class Tally(ColumnJob):
             for i in range(count):
                 totals[i] += tally[task * self.stride + i]
 
+    cdef Py_ssize_t most_cells(self) noexcept:
+        """An upper bound on the number of occupied cells."""
+        cdef Py_ssize_t i, found = 0
+        for i in range(self.n_tasks * self.stride):
+            found += self.tallies[i] != 0
+        return min(found, self.n_cells)
+
     def totals(self):
         totals = empty(self.n_cells, I8)
         self.add_up(0, self.n_cells, <int64_t*>view(totals).data)
         return totals
+
+
+cdef inline bint tally_wide(
+    const uint64_t* first, const uint64_t* second, Py_ssize_t count, Area area, uint32_t* tally
+) noexcept nogil:
+    cdef uint64_t[GROUP] cells
+    cdef uint64_t row, column
+    cdef Py_ssize_t i, j
+    for i in range(count // GROUP):
+        for j in range(GROUP):
+            row, column = first[i * GROUP + j] - area.top, second[i * GROUP + j] - area.left
+            if row >= area.height or column >= area.width:
+                return False
+            cells[j] = row * area.width + column
+        for j in range(GROUP):
+            tally[cells[j]] += 1
+    return True
 
 
 cdef class Pack(ColumnJob):
@@ -326,7 +344,12 @@ cdef class Cells(Job):
 
     def __init__(self, ColumnJob source):
         cdef Py_ssize_t height = source.first.span, width = source.second.span
-        cdef Py_ssize_t room = min(source.n_rows, height * width) + 1
+        if isinstance(source, Tally):
+            self.tally = source
+        else:
+            self.packed = source
+        cdef Py_ssize_t room = source.n_rows if self.tally is None else self.tally.most_cells()
+        room += 1  # `runs` writes one entry past the last that it keeps.
         self.source, self.room = source, room
         self.narrow = empty(2 * room + height + width, I4)
         self.wide = empty(room + height + width, I8)
@@ -334,17 +357,14 @@ cdef class Cells(Job):
         cdef int64_t* wide = <int64_t*>view(self.wide).data
         self.table = Table(narrow, narrow + room, wide, wide + room, wide + room + height)
         self.row_slots, self.column_slots = narrow + 2 * room, narrow + 2 * room + height
-        if isinstance(source, Tally):
-            self.tally = source
-        else:
-            self.packed = source
         self.n_tasks = 1
-        self.cost = room * LONE_TASK
+        self.cost = min(source.n_rows, height * width) * LONE_TASK
 
     cdef void work(self, Py_ssize_t task, char* scratch) noexcept nogil:
         cdef Table table = self.table
         cdef Py_ssize_t height = self.source.first.span, width = self.source.second.span
-        cdef Py_ssize_t cell, n_cells, n = self.source.n_rows
+        cdef Py_ssize_t cell, n_cells, row = 0, n = self.source.n_rows
+        cdef int64_t so_far = 0
         if self.tally is not None:
             n_cells = self.scan(table)
         elif self.packed.narrow:
@@ -352,8 +372,10 @@ cdef class Cells(Job):
         else:
             n_cells = runs(<uint64_t*>self.packed.out, n, self.packed.shift, table)
         memset(table.row_sums, 0, (height + width) * sizeof(int64_t))
-        for cell in range(n_cells):
-            table.row_sums[table.rows[cell]] += table.counts[cell]
+        for cell in range(n_cells):  # A row's sum is kept in a register, and reset with no branch.
+            so_far = (so_far & -(table.rows[cell] == row)) + table.counts[cell]
+            row = table.rows[cell]
+            table.row_sums[row] = so_far
             table.column_sums[table.columns[cell]] += table.counts[cell]
         self.n_cells = n_cells
         self.n_rows = close_gaps(table.row_sums, height, table.rows, n_cells, self.row_slots)
@@ -362,19 +384,24 @@ cdef class Cells(Job):
         )
 
     cdef Py_ssize_t scan(self, Table table) noexcept nogil:
-        """Every cell is written, and kept only if occupied: a branch would be mispredicted."""
+        """Every cell is listed, and kept only if occupied: a branch would be mispredicted."""
         cdef int64_t[BLOCK] totals
-        cdef Py_ssize_t row, start, count, i, kept = 0, span = self.source.second.span
+        cdef int32_t[BLOCK] occupied
+        cdef Py_ssize_t row, start, count, i, found, kept = 0, span = self.source.second.span
         for row in range(self.source.first.span):
             start = 0
             while start < span:
                 count = min(<Py_ssize_t>BLOCK, span - start)
                 self.tally.add_up(row * span + start, count, totals)
+                found = 0
                 for i in range(count):
-                    table.rows[kept] = <int32_t>row
-                    table.columns[kept] = <int32_t>(start + i)
-                    table.counts[kept] = totals[i]
-                    kept += totals[i] != 0
+                    occupied[found] = <int32_t>i
+                    found += totals[i] != 0
+                for i in range(found):
+                    table.rows[kept + i] = <int32_t>row
+                    table.columns[kept + i] = <int32_t>start + occupied[i]
+                    table.counts[kept + i] = totals[occupied[i]]
+                kept += found
                 start += count
         return kept
 
@@ -400,7 +427,7 @@ cdef Py_ssize_t close_gaps(
     for i in range(span):
         slots[i] = <int32_t>kept
         kept += sums[i] != 0
-    if kept < span:
+    if kept < span and slots[kept] < kept:  # Empty slots at the end alone move nothing.
         for i in range(n_cells):
             groups[i] = slots[groups[i]]
     kept = 0
