@@ -6,7 +6,8 @@ each loop after that is written for one type. The span may be a guess from a sam
 a pass over the labels: every job checks it, and sets `escaped` in place of a result if it fails.
 
 A table with few cells is tallied densely, one copy per task. Otherwise each row's two slots are
-packed into one key, the caller sorts the keys, and runs of equal keys are the cells.
+packed into one key, the caller sorts the keys, and runs of equal keys are the cells. Either
+way, cells.pxi reads off the sparse table.
 """
 
 import numpy as np
@@ -15,7 +16,6 @@ cimport cython
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free
-from libc.string cimport memset
 
 from clusterval._kernels.jobs cimport Job
 
@@ -46,7 +46,7 @@ ctypedef fused unsigned_t:
     uint32_t
     uint64_t
 
-ctypedef fused key_t:
+ctypedef fused word_t:
     uint32_t
     uint64_t
 
@@ -58,13 +58,6 @@ cdef struct Column:
 
 cdef struct Area:
     uint64_t top, left, height, width
-
-cdef struct Table:
-    int32_t* rows
-    int32_t* columns
-    int64_t* counts
-    int64_t* row_sums
-    int64_t* column_sums
 
 cdef object empty = np.empty
 cdef object I4 = np.dtype("i4"), I8 = np.dtype("i8"), U4 = np.dtype("u4"), U8 = np.dtype("u8")
@@ -265,10 +258,14 @@ cdef class Tally(ColumnJob):
 
     cdef Py_ssize_t most_cells(self) noexcept:
         """An upper bound on the number of occupied cells."""
-        cdef Py_ssize_t i, found = 0
-        for i in range(self.n_tasks * self.stride):
-            found += self.tallies[i] != 0
-        return min(found, self.n_cells)
+        cdef Py_ssize_t task, i, total = 0
+        cdef uint32_t found  # Narrow, so that the loop is vectorised well.
+        for task in range(self.n_tasks):
+            found = 0
+            for i in range(task * self.stride, task * self.stride + self.n_cells):
+                found += self.tallies[i] != 0
+            total += found
+        return min(total, self.n_cells)
 
     def totals(self):
         totals = empty(self.n_cells, I8)
@@ -319,137 +316,11 @@ cdef class Pack(ColumnJob):
 
 
 cdef inline void pack(
-    uint32_t* first, uint32_t* second, int shift, Py_ssize_t count, key_t* keys
+    uint32_t* first, uint32_t* second, int shift, Py_ssize_t count, word_t* keys
 ) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(count):
-        keys[i] = <key_t>first[i] << shift | second[i]
+        keys[i] = <word_t>first[i] << shift | second[i]
 
 
-@cython.final
-cdef class Cells(Job):
-    """The occupied cells, row by row, and the margins of a `Tally` or of a sorted `Pack`.
-
-    Empty slots are dropped, and the others numbered from 0.
-    """
-
-    cdef ColumnJob source
-    cdef Tally tally
-    cdef Pack packed
-    cdef Table table
-    cdef object narrow, wide  # All of the int32 results, and all of the int64 ones.
-    cdef Py_ssize_t room, n_cells, n_rows, n_columns
-    cdef int32_t* row_slots
-    cdef int32_t* column_slots
-
-    def __init__(self, ColumnJob source):
-        cdef Py_ssize_t height = source.first.span, width = source.second.span
-        if isinstance(source, Tally):
-            self.tally = source
-        else:
-            self.packed = source
-        cdef Py_ssize_t room = source.n_rows if self.tally is None else self.tally.most_cells()
-        room += 1  # `runs` writes one entry past the last that it keeps.
-        self.source, self.room = source, room
-        self.narrow = empty(2 * room + height + width, I4)
-        self.wide = empty(room + height + width, I8)
-        cdef int32_t* narrow = <int32_t*>view(self.narrow).data
-        cdef int64_t* wide = <int64_t*>view(self.wide).data
-        self.table = Table(narrow, narrow + room, wide, wide + room, wide + room + height)
-        self.row_slots, self.column_slots = narrow + 2 * room, narrow + 2 * room + height
-        self.n_tasks = 1
-        self.cost = min(source.n_rows, height * width) * LONE_TASK
-
-    cdef void work(self, Py_ssize_t task, char* scratch) noexcept nogil:
-        cdef Table table = self.table
-        cdef Py_ssize_t height = self.source.first.span, width = self.source.second.span
-        cdef Py_ssize_t cell, n_cells, row = 0, n = self.source.n_rows
-        cdef int64_t so_far = 0
-        if self.tally is not None:
-            n_cells = self.scan(table)
-        elif self.packed.narrow:
-            n_cells = runs(<uint32_t*>self.packed.out, n, self.packed.shift, table)
-        else:
-            n_cells = runs(<uint64_t*>self.packed.out, n, self.packed.shift, table)
-        memset(table.row_sums, 0, (height + width) * sizeof(int64_t))
-        for cell in range(n_cells):  # A row's sum is kept in a register, and reset with no branch.
-            so_far = (so_far & -(table.rows[cell] == row)) + table.counts[cell]
-            row = table.rows[cell]
-            table.row_sums[row] = so_far
-            table.column_sums[table.columns[cell]] += table.counts[cell]
-        self.n_cells = n_cells
-        self.n_rows = close_gaps(table.row_sums, height, table.rows, n_cells, self.row_slots)
-        self.n_columns = close_gaps(
-            table.column_sums, width, table.columns, n_cells, self.column_slots
-        )
-
-    cdef Py_ssize_t scan(self, Table table) noexcept nogil:
-        """Every cell is listed, and kept only if occupied: a branch would be mispredicted."""
-        cdef int64_t[BLOCK] totals
-        cdef int32_t[BLOCK] occupied
-        cdef Py_ssize_t row, start, count, i, found, kept = 0, span = self.source.second.span
-        for row in range(self.source.first.span):
-            start = 0
-            while start < span:
-                count = min(<Py_ssize_t>BLOCK, span - start)
-                self.tally.add_up(row * span + start, count, totals)
-                found = 0
-                for i in range(count):
-                    occupied[found] = <int32_t>i
-                    found += totals[i] != 0
-                for i in range(found):
-                    table.rows[kept + i] = <int32_t>row
-                    table.columns[kept + i] = <int32_t>start + occupied[i]
-                    table.counts[kept + i] = totals[occupied[i]]
-                kept += found
-                start += count
-        return kept
-
-    def arrays(self):
-        """Each cell's row, column and count; the margins; and the slot of each row and column."""
-        cdef Py_ssize_t room = self.room, height = self.source.first.span
-        return (
-            self.narrow[:self.n_cells],
-            self.narrow[room:room + self.n_cells],
-            self.wide[:self.n_cells],
-            self.wide[room:room + self.n_rows],
-            self.wide[room + height:room + height + self.n_columns],
-            self.narrow[2 * room:2 * room + self.n_rows],
-            self.narrow[2 * room + height:2 * room + height + self.n_columns],
-        )
-
-
-cdef Py_ssize_t close_gaps(
-    int64_t* sums, Py_ssize_t span, int32_t* groups, Py_ssize_t n_cells, int32_t* slots
-) noexcept nogil:
-    """Number the occupied slots from 0, in `sums` and `groups`, and list them in `slots`."""
-    cdef Py_ssize_t i, kept = 0
-    for i in range(span):
-        slots[i] = <int32_t>kept
-        kept += sums[i] != 0
-    if kept < span and slots[kept] < kept:  # Empty slots at the end alone move nothing.
-        for i in range(n_cells):
-            groups[i] = slots[groups[i]]
-    kept = 0
-    for i in range(span):
-        slots[kept], sums[kept] = <int32_t>i, sums[i]
-        kept += sums[i] != 0
-    return kept
-
-
-cdef inline Py_ssize_t runs(const key_t* keys, Py_ssize_t n, int shift, Table table) noexcept nogil:
-    """Note where each run of equal keys starts, without a branch; then unpack one key a run."""
-    cdef Py_ssize_t i, kept = 1
-    cdef uint64_t key, mask = (<uint64_t>1 << shift) - 1
-    cdef int64_t* starts = table.counts
-    starts[0] = 0
-    for i in range(1, n):
-        starts[kept] = i
-        kept += keys[i] != keys[i - 1]
-    starts[kept] = n
-    for i in range(kept):
-        key = keys[starts[i]]
-        table.rows[i] = <int32_t>(key >> shift)
-        table.columns[i] = <int32_t>(key & mask)
-        table.counts[i] = starts[i + 1] - starts[i]
-    return kept
+include "cells.pxi"
