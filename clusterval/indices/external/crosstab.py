@@ -178,7 +178,7 @@ class Contingency(CountTable):
         return jsonable({"n": self.n, **content, "pairs": self.pairs.to_dict()})
 
     def plot(self, ax: Any = None) -> Any:
-        """Draw the table as a heat map, on `ax` or on new matplotlib axes, and return the axes."""
+        """Draw the table as a heat map, on `ax` or on new axes, and return the figure."""
         from clusterval.presentation.plots import plot_contingency
 
         return plot_contingency(self, ax)
