@@ -79,6 +79,13 @@ def test_noise_is_left_out_inside_and_singletons_outside(data):
     assert report.contingency.cluster_names.tolist() == [-1, 0, 1, 2]
 
 
+def test_noise_is_never_matched_to_a_class():
+    matching = cv.evaluate(None, [0, 0, -1, -1, -1], reference=list("aaabb")).matching
+    assert (matching.mapping, matching.accuracy) == ({0: "a"}, 0.4)
+    assert matching.recall == {"a": 2 / 3, "b": 0}
+    assert cv.evaluate(None, [-1, -1, -1], reference=list("aab")).matching.mapping == {}
+
+
 @pytest.mark.parametrize(
     ("noise", "k", "coverage"), [("cluster", 4, 1), ("exclude", 3, 0.9), ("singletons", 3, 1)]
 )

@@ -192,7 +192,7 @@ def _verdict_notes(
         yield (
             f"No k up to {ks[-1]} has a gap clearly above that of k=1, so the data splits no "
             "better than uniform noise does. The other criteria cannot answer 1. Clusters that "
-            "are not round, or far more numerous than the largest k tried, can also look like this."
+            "overlap, are not round, or far outnumber the largest k tried can also look like this."
         )
         return
     if len(set(picks.values())) > 1:

@@ -198,7 +198,7 @@ class Evaluator:
             return
         for index in indices:
             findings.record(index.name, index.compute(table))
-        findings.parts["contingency"] = findings.parts["scored_table"] = table
+        findings.parts["contingency"] = table
         has_noise = classes.noise_code is not None or partition.noise_code is not None
         if has_noise and self.noise in (None, "singletons"):
             findings.parts["contingency"] = self.table(classes, partition, "cluster")

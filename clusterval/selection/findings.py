@@ -79,6 +79,7 @@ def assemble(
         noise_share=n_noise / n,
         coverage=1.0 if noise == "singletons" else (n - n_noise) / n,
         metric=metric,
+        noise=noise,
         scores=findings.scores,
         notes=(*found, *shared_notes),
         **findings.parts,

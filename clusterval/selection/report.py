@@ -1,6 +1,6 @@
 """What `evaluate` returns. A report holds results, and never the data they came from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from clusterval.indices.external import Contingency, Matching
 from clusterval.indices.table import INDICES
+from clusterval.inputs.partition import NoisePolicy, Partition
 from clusterval.runtime.results import jsonable
 from clusterval.selection.summary import Columns, Section, Summarised, counted, percent
 
@@ -42,8 +43,8 @@ class Report(Summarised):
         In its place when `tol` was given.
     contingency : Contingency or None
         Classes by clusters, with all noise in one group so that it can be read.
-    scored_table : Contingency or None
-        The table behind the external scores and `matching`, in which noise follows `noise=`.
+    noise : str or None
+        The noise policy that was asked for.
     """
 
     n: int
@@ -52,12 +53,12 @@ class Report(Summarised):
     noise_share: float
     coverage: float
     metric: str | None
+    noise: NoisePolicy | None
     scores: dict[str, float]
     notes: tuple[str, ...]
     silhouette: "Silhouette | None" = None
     estimate: "SilhouetteEstimate | None" = None
     contingency: Contingency | None = None
-    scored_table: Contingency | None = None
 
     @property
     def k(self) -> int:
@@ -67,7 +68,17 @@ class Report(Summarised):
     @cached_property
     def matching(self) -> Matching | None:
         """The best one-to-one assignment of clusters to the reference's classes."""
-        return None if self.scored_table is None else self.scored_table.matching()
+        if (table := self.contingency) is None:
+            return None
+        classes = Partition(table.rows, table.class_names, table.class_sizes)
+        clusters = Partition(table.columns, table.cluster_names, table.cluster_sizes)
+        on_noise = (table.rows == classes.noise_code) | (table.columns == clusters.noise_code)
+        if self.noise == "cluster" or not on_noise.any():
+            return table.matching()
+        # The margins keep the noise rows, so those count as errors.
+        cells = {name: getattr(table, name)[~on_noise] for name in ("rows", "columns", "counts")}
+        matching = replace(table, **cells).matching()
+        return replace(matching, rule=f"{matching.rule}, nor is noise")
 
     def score_of_all_rows(self, name: str) -> float:
         """A score, in which for the silhouette each noise row counts as 0."""

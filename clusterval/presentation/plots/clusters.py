@@ -29,7 +29,7 @@ def plot_silhouette(result: Silhouette, ax: Any = None) -> Any:
     outlines, clusters = _outlines(keys, sizes, blank)
     colors = np.array([canvas.BLUE, canvas.ORANGE, canvas.GREEN, canvas.SKY])[clusters % 4]
     shapes = require("matplotlib.collections", "plot").PolyCollection
-    ax.add_collection(shapes(outlines, facecolors=colors, linewidths=0), autolim=False)
+    ax.add_collection(shapes(outlines, facecolors=colors, linewidths=0, snap=False), autolim=False)
     ax.axvline(0, color=canvas.GREY, linewidth=0.8)
     ax.axvline(result.score, color=canvas.RED, linestyle="--", label=f"mean {result.score:.3f}")
     ax.set(xlabel="silhouette", ylabel="cluster", xlim=(min(values.min(), 0) - 0.05, 1))

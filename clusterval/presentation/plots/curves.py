@@ -35,7 +35,7 @@ def plot_gap(result: Gap, ax: Any = None) -> Any:
     """The gap, with a bar of one standard error each way."""
     ax = canvas.one_panel(ax, (6.4, 4.0))
     _draw_curve(ax, result.ks, result.gap, result.se, result.best_k)
-    ax.set_ylabel("gap, ± one standard error")
+    ax.set_ylabel("gap ± standard error")
     canvas.top_legend(ax)
     return ax.figure
 
@@ -45,7 +45,7 @@ def plot_strength(result: PredictionStrength, ax: Any = None) -> Any:
     ax = canvas.one_panel(ax, (6.4, 4.0))
     _draw_curve(ax, result.ks, result.strength, result.sd, result.best_k)
     ax.axhline(result.cutoff, color=canvas.GREY, linestyle="--", label=f"cutoff {result.cutoff:g}")
-    ax.set(ylabel="prediction strength, ± one standard deviation", ylim=(0, 1.08))
+    ax.set(ylabel="prediction strength ± standard deviation", ylim=(0, 1.08))
     canvas.top_legend(ax)
     return ax.figure
 

@@ -26,7 +26,7 @@ def plot_contingency(table: Contingency, ax: Any = None) -> Any:
     ax.set(xlabel="cluster", ylabel="class")
     canvas.name_ticks(ax.xaxis, np.arange(len(columns)), table.cluster_names[columns])
     canvas.name_ticks(ax.yaxis, np.arange(len(rows)), table.class_names[rows])
-    ax.figure.colorbar(image, ax=ax, label="share of the class", aspect=5 * size[1], fraction=0.05)
+    ax.figure.colorbar(image, ax=ax, label="share of the class", aspect=30, fraction=0.05)
     if max(counts.shape) <= MAX_COUNTED:
         font = min(canvas.LARGEST_FONT, 440 / len(columns) / len(f"{counts.max():.0f}"))
         for i, j in zip(*counts.nonzero(), strict=True):
