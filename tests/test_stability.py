@@ -54,6 +54,14 @@ def test_stability_follows_its_definition(options):
     json.dumps(result.to_dict(), allow_nan=False)
 
 
+def test_coassignment_when_clusters_are_few():
+    def halving(X):
+        return X[:, 0].astype(int) // (10 if len(X) < 40 else 20)
+
+    result = cv.stability(LINE, halving, 300, method="subsample", rng=0)
+    assert_allclose(result.coassignment, 9 / 19, atol=0.04)
+
+
 def test_real_clusters_are_stable_and_extra_ones_are_not():
     right = cv.stability(BLOBS, cluster.AgglomerativeClustering(3), n_resamples=10, rng=0)
     assert (right.jaccard == 1).all()

@@ -87,11 +87,14 @@ class Clusterer:
                 "metric='precomputed' on both or on neither"
             )
 
-    def fit(self, X: Any, k: int | None, seed: int, where: str) -> Fit:
-        """Cluster a copy of X with a copy of the estimator. `where` names X in an error."""
+    def fit(self, X: Any, k: int | None, seed: int, where: str, *, spare: bool = False) -> Fit:
+        """Cluster X with a copy of the estimator. `where` names X in an error.
+
+        Some clusterers work in place, so they get a copy of X unless it is `spare`.
+        """
         with blamed_on(k, where):
             n = n_rows(X)
-            X = copy.deepcopy(X)  # Some clusterers work in place.
+            X = X if spare else copy.deepcopy(X)
             if _is_estimator(self.template):
                 model = self._seeded(seed, {self.k_parameter: k} if self.k_parameter else {})
                 labels = _fit_labels(model, X)

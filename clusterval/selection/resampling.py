@@ -146,8 +146,8 @@ def stability(
         trials = repeats.map(resampler.trial, child_seeds(rng, n_resamples))
         for number, trial in enumerate(trials):
             jaccard[number], ari[number] = trial.jaccard, trial.ari
-            kept[trial.rows] += trial.coassignment
-            chances[trial.rows] += 1
+            np.add.at(kept, trial.rows, trial.coassignment)
+            np.add.at(chances, trial.rows, 1.0)
     is_cluster = np.arange(len(partition.sizes)) != partition.noise_code
     names, jaccard = partition.names[is_cluster], jaccard[:, is_cluster]
     return Stability(
@@ -195,13 +195,13 @@ class Resampler:
         jaccard = np.zeros(len(self.partition.sizes))
         is_cluster = table.class_names >= 0
         jaccard[table.class_names[is_cluster]] = table.best_clusters().jaccard[is_cluster]
-        width = table.shape[1]
-        cells = table.rows.astype(np.int64) * width + table.columns
-        together = table.counts[cells.searchsorted(old.codes.astype(np.int64) * width + new.codes)]
-        mates = old.sizes[old.codes] - 1
-        has_mates = mates > 0
-        shares = (together[has_mates] - 1) / mates[has_mates]
-        return Trial(INDICES["ari"].compute(table).value, jaccard, drawn[has_mates], shares)
+        mates = table.class_sizes[table.rows] - 1
+        shares = np.divide(table.counts - 1, mates, out=np.full(len(mates), np.nan), where=mates > 0)
+        shares = _value_of_each_row(shares, table, old, new)
+        if (mates == 0).any():
+            has_mates = ~np.isnan(shares)
+            drawn, shares = drawn[has_mates], shares[has_mates]
+        return Trial(INDICES["ari"].compute(table).value, jaccard, drawn, shares)
 
     def _recluster(
         self, repeat: tuple[int, int]
@@ -210,7 +210,7 @@ class Resampler:
         rng = np.random.default_rng(seed)
         drawn = self._draw(rng)
         fit = self.clusterer.fit(
-            self.rows.take(drawn), self.k, draw_seed(rng), f"resample {number}"
+            self.rows.take(drawn), self.k, draw_seed(rng), f"resample {number}", spare=True
         )
         old, new = self._restricted(drawn), fit.partition.with_noise("singletons")
         with Runner(n_jobs=1, progress=False) as runner:
@@ -230,7 +230,21 @@ class Resampler:
         names = np.arange(len(self.partition.sizes))
         if self.partition.noise_code is not None:
             names[self.partition.noise_code] = -1
-        return regrouped(self.partition.codes[drawn], names).with_noise("singletons")
+        return regrouped(self.partition.codes.take(drawn), names).with_noise("singletons")
+
+
+def _value_of_each_row(
+    values: NDArray[np.float64], table: Contingency, old: Partition, new: Partition
+) -> NDArray[np.float64]:
+    """Hand each row the value of its cell."""
+    height, width = table.shape
+    cells = table.rows.astype(np.int64) * width + table.columns
+    wanted = old.codes.astype(np.int64) * width + new.codes
+    if height * width > len(wanted):
+        return values.take(cells.searchsorted(wanted))
+    dense = np.empty(height * width)
+    dense[cells] = values
+    return dense.take(wanted)
 
 
 def _whole_partition(rows: Rows, clusterer: Clusterer, seed: int) -> Partition:

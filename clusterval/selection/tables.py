@@ -46,6 +46,8 @@ def regrouped(codes: NDArray[np.int32], names: NDArray[np.generic]) -> Partition
     """The partition of some rows' codes, less the clusters that have none of those rows."""
     sizes = np.bincount(codes, minlength=len(names))
     is_present = sizes > 0
+    if is_present.all():
+        return Partition(codes, names, sizes)
     renumbered = (is_present.cumsum() - 1).astype(np.int32)
     return Partition(renumbered[codes], names[is_present], sizes[is_present])
 
