@@ -1,5 +1,7 @@
 """One face for estimators, pipelines and functions that return labels."""
 
+from __future__ import annotations
+
 import copy
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,5 +1,7 @@
 """From checked inputs to a report. One `Evaluator` serves any number of labelings."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self

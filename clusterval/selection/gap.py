@@ -1,5 +1,7 @@
 """The gap statistic of Tibshirani, Walther and Hastie (2001)."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import partial
 from typing import Any

@@ -1,5 +1,7 @@
 """Data with no clusters: uniform in a box around the points."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 

@@ -1,5 +1,7 @@
 """Do the clusters come back when the data is resampled? After Hennig (2007)."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -196,7 +198,9 @@ class Resampler:
         is_cluster = table.class_names >= 0
         jaccard[table.class_names[is_cluster]] = table.best_clusters().jaccard[is_cluster]
         mates = table.class_sizes[table.rows] - 1
-        shares = np.divide(table.counts - 1, mates, out=np.full(len(mates), np.nan), where=mates > 0)
+        shares = np.divide(
+            table.counts - 1, mates, out=np.full(len(mates), np.nan), where=mates > 0
+        )
         shares = _value_of_each_row(shares, table, old, new)
         if (mates == 0).any():
             has_mates = ~np.isnan(shares)

@@ -1,5 +1,7 @@
 """One fit for each k, which the gap statistic and `choose_k` both start from."""
 
+from __future__ import annotations
+
 from functools import partial
 from typing import Any
 
