@@ -164,7 +164,7 @@ def test_too_few_or_too_many_clusters(score, labels):
         score(X, labels)
 
 
-@pytest.mark.parametrize("name", ["silhouette", "calinski_harabasz", "davies_bouldin"])
+@pytest.mark.parametrize("name", ["silhouette", "calinski_harabasz", "davies_bouldin", "dunn"])
 def test_noise_policies(name):
     score, noisy = getattr(cv, f"{name}_score"), LABELS - 1
     with pytest.warns(cv.NoiseLabelWarning) as caught:

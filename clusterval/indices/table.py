@@ -7,7 +7,9 @@ from typing import Any, Literal
 
 from clusterval.indices.external import information, matching, pair_counting
 from clusterval.indices.internal.davies_bouldin import davies_bouldin_of
+from clusterval.indices.internal.dbcv import dbcv_of
 from clusterval.indices.internal.dispersion import calinski_harabasz_of
+from clusterval.indices.internal.dunn import dunn_of
 from clusterval.indices.internal.silhouette import mean_silhouette
 from clusterval.indices.score import Score
 from clusterval.statistics.geometry import Geometry
@@ -58,6 +60,8 @@ _ROWS = [
     _internal("silhouette", "silhouette", lambda g: Score(mean_silhouette(g)), low=-1.0, high=1.0),
     _internal("calinski_harabasz", "Calinski-Harabasz", calinski_harabasz_of),
     _internal("davies_bouldin", "Davies-Bouldin", davies_bouldin_of, larger_is_better=False),
+    _internal("dunn", "Dunn", dunn_of),
+    _internal("dbcv", "DBCV", dbcv_of, low=-1.0, high=1.0),
     _external("ari", "adjusted Rand index", pair_counting.adjusted_rand, low=-0.5),
     _external("ami", "adjusted mutual information", information.adjusted_mutual_info, low=-1.0),
     _external("nmi", "normalized mutual information", information.normalized_mutual_info),

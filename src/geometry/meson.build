@@ -13,6 +13,7 @@ inline = ['-DCYTHON_INLINE=inline __attribute__((always_inline))']
 
 foreach isa, flags : instruction_sets
   modules += {
+    'extremes_' + isa: [files('extremes.pyx'), flags + inline],
     'moments_' + isa: [files('moments.pyx'), flags + inline],
     'pairs_float64_' + isa: [files('pairs.pyx'), flags + inline],
     'pairs_float32_' + isa: [files('pairs.pyx'), flags + inline + ['-DSINGLE_PRECISION']],

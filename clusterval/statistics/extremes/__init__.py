@@ -1,0 +1,1 @@
+"""Statistics that single pairs of points decide: diameters, separations and spanning trees."""

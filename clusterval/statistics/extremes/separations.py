@@ -1,0 +1,83 @@
+"""The least distance from a cluster to any other."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clusterval.runtime.dispatch import kernels
+from clusterval.runtime.runner import Runner
+from clusterval.statistics.extremes.gauge import Gauge
+from clusterval.statistics.groups import Groups
+
+Floats = NDArray[np.float64]
+
+# The most rows in a cell. Small cells pay in few dimensions, where their balls are small too.
+LOW_DIMENSION = 5
+CELL_ROWS_LOW = 256
+CELL_ROWS_HIGH = 2048
+# Clusters with fewer rows than this share their cells, so that k does not set the number of cells.
+OWN_CELL_ROWS = 48
+MIXED = -1
+
+
+class Cells(NamedTuple):
+    """Compact sets of rows, each inside a ball."""
+
+    groups: Groups
+    owners: NDArray[np.int32]
+    """Each cell's one cluster, or `MIXED`."""
+    centres: Floats
+    radii: Floats
+
+
+def cut_into_cells(
+    gauge: Gauge, codes: NDArray[np.int32], members: Groups, runner: Runner
+) -> Cells:
+    """Cut up each large cluster, and the small ones as one."""
+    n, extremes = len(members.rows), kernels("extremes")
+    large = members.sizes >= max(OWN_CELL_ROWS, math.isqrt(n) // 4)
+    in_large = large.repeat(members.sizes)
+    rows = np.r_[members.rows[in_large], members.rows[~in_large]]
+    starts = np.unique(np.r_[0, members.sizes[large].cumsum(), n])
+    is_low = gauge.points.values.shape[1] <= LOW_DIMENSION
+    most = max(CELL_ROWS_LOW if is_low else min(CELL_ROWS_HIGH, max(n // 8, 256)), math.isqrt(n))
+    opens = np.zeros(n, bool)
+    rows = runner.run(extremes.Cut(gauge.points, Groups(rows, starts), most, opens)).found
+    groups = Groups(rows, np.r_[np.flatnonzero(opens), n])
+    low, high = (end.reduceat(codes[rows], groups.starts[:-1]) for end in (np.minimum, np.maximum))
+    centres = np.zeros((len(low), gauge.points.values.shape[1]))
+    radii = np.zeros(len(codes))
+    runner.run(extremes.Balls(gauge.points, groups, radii, centres))
+    radii = np.maximum.reduceat(radii[rows], groups.starts[:-1])
+    return Cells(groups, np.where(low == high, low, np.int32(MIXED)), centres, radii)
+
+
+def separations(
+    gauge: Gauge,
+    codes: NDArray[np.int32],
+    members: Groups,
+    runner: Runner,
+    cores: Floats | None = None,
+    *,
+    overall: bool = False,
+) -> Floats:
+    """For each cluster, the least max(distance, both `cores`) from its `members` to another's.
+
+    If `overall`, every cluster gets the least of these, which takes less work.
+    """
+    cells = cut_into_cells(gauge, codes, members, runner)
+    listed_codes = codes[cells.groups.rows]
+    found = np.full(len(members.sizes), np.inf)
+    for guess in (True, False):
+        least = found[listed_codes]
+        job = kernels("extremes").Separations(
+            gauge.points, gauge.form, gauge.p, cells, codes, cores, least, overall, guess
+        )
+        runner.run(job)
+        if overall:
+            found.fill(least.min())
+        else:
+            np.minimum.at(found, listed_codes, least)
+    return found
