@@ -24,7 +24,7 @@ def largest_diameter(gauge: Gauge, partition: Partition, members: Groups, runner
     """In the gauge's own measure."""
     if gauge.form != "sqeuclidean":
         spans = spans_of(members, 4 * HEIGHT)
-        return _farthest(gauge, members.rows, spans, spans[:, 3].copy(), runner)
+        return _farthest(gauge, members.rows, spans, spans[:, 3], runner)
     radii = np.zeros(len(partition.codes))
     runner.run(kernels("extremes").Balls(gauge.points, members, radii))
     outermost = radii.argmax()
@@ -32,7 +32,8 @@ def largest_diameter(gauge: Gauge, partition: Partition, members: Groups, runner
         return 0.0
     cluster = int(partition.codes[outermost])
     listed = np.r_[outermost, members.of(range(cluster, cluster + 1))]
-    guess = _farthest(gauge, listed, np.int64([[0, 1, 0, 0]]), np.int64([len(listed)]), runner)
+    span = np.array([[0, 1, 0, len(listed)]], np.int64)
+    guess = _farthest(gauge, listed, span, span[:, 3], runner)
     reach = np.sqrt(guess) * (1 - SLACK)
 
     listed_radii = radii[members.rows]
@@ -54,7 +55,7 @@ def _ends_within(
         middle = (low + high) // 2
         enough = open_ & (radii.take(middle, mode="clip") >= least)
         low, high = np.where(enough, middle + 1, low), np.where(enough, high, middle)
-    return low.copy()
+    return low
 
 
 def _farthest(
@@ -64,5 +65,6 @@ def _farthest(
     ends: NDArray[np.int64],
     runner: Runner,
 ) -> float:
+    ends = np.ascontiguousarray(ends)
     job = kernels("extremes").Farthest(gauge.points, gauge.form, gauge.p, listed, spans, ends)
     return float(runner.run(job).found.max(initial=0))
