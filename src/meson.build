@@ -9,9 +9,11 @@ add_project_arguments(
   '-Xauto_pickle=False,binding=False',
   language: 'cython',
 )
-# Neither flag changes a value: they let sqrt and comparisons be vectorised.
+# None of these changes a value. They let sqrt and comparisons be vectorised, and the loops over a
+# tile be unrolled so that it stays in registers.
 add_project_arguments(
   cc.get_supported_arguments('-fno-math-errno', '-fno-trapping-math'),
+  cc.get_id() == 'gcc' ? ['--param=max-completely-peeled-insns=1000'] : [],
   language: 'c',
 )
 

@@ -91,13 +91,14 @@ cdef inline Py_ssize_t count_true(const uint8_t* flags, Py_ssize_t length) noexc
 cdef class Plan(Job):
     """Lists the rows and blocks that meet the demand between two ranges of clusters.
 
-    `listed` starts with every cluster's members, and the plan's rows go after them. Each side is
-    (table, the range of its lines, the range of the clusters whose queries are its columns).
+    `listed` starts with every cluster's members, and has room after them for `n_needs` rows, the
+    number of true cells, and one more. Each side is (table, the range of its lines, the range of
+    the clusters whose queries are its columns).
     With `share`, the queries are the members, and the last side mirrors the first.
     """
 
     cdef Demand sides[2]
-    cdef Py_ssize_t n_sides, n_blocks, n_runs
+    cdef Py_ssize_t n_sides, n_blocks, n_runs, spare_room
     cdef const int64_t* queries
     cdef const int64_t* starts
     cdef int64_t* listed
@@ -108,12 +109,13 @@ cdef class Plan(Job):
     cdef readonly Py_ssize_t n_listed
     cdef readonly double n_pairs
 
-    def __init__(self, members, queries, sides, bint share, listed):
+    def __init__(self, members, queries, sides, Py_ssize_t n_needs, bint share, listed):
         cdef Py_ssize_t i, cells = 0, lines = 0
         self.queries = <int64_t*>self.hold(queries.rows, "int64")
         self.starts = <int64_t*>self.hold(members.starts, "int64")
         self.listed, self.n_listed = <int64_t*>self.hold(listed, "int64"), len(members.rows)
         self.share, self.n_sides = share, len(sides)
+        self.spare_room = len(listed) - self.n_listed - n_needs - 1
         for i, (table, clusters, askers) in enumerate(sides):
             self.sides[i] = Demand(
                 <uint8_t*>self.hold(table, "bool"), clusters.start, clusters.stop,
@@ -121,8 +123,8 @@ cdef class Plan(Job):
             )
             cells += table.size
             lines += len(clusters)
-        # A shared pair takes over 2 * PAIRS_PER_ROW cells, for at most three blocks and two runs.
-        self.block_array = np.empty((lines + 2 * cells // PAIRS_PER_ROW, 5), "int64")
+        # A shared pair meets over PAIRS_PER_ROW needs, with at most three blocks and two runs.
+        self.block_array = np.empty((lines + 3 * n_needs // PAIRS_PER_ROW, 5), "int64")
         self.block_list = <Block*>self.hold(self.block_array, "int64")
         self.runs = <Run*>self.hold(np.empty((len(self.block_array), 3), "int64"), "int64")
         self.n_tasks, self.cost = 1, cells / 100
@@ -156,9 +158,11 @@ cdef class Plan(Job):
         cdef Py_ssize_t a_size = self.size_of(a), b_size = self.size_of(b)
         cdef Py_ssize_t a_count = count_true(a_needs_b, a_size)
         cdef Py_ssize_t b_count = count_true(b_needs_a, b_size)
-        cdef Py_ssize_t extra_rows = 2 * (a_size - a_count + b_size - b_count) + b_count
-        if <double>a_count * b_count <= <double>PAIRS_PER_ROW * extra_rows:
+        cdef Py_ssize_t n_others = a_size - a_count + b_size - b_count
+        cdef double saving = <double>a_count * b_count - PAIRS_PER_ROW * (2 * n_others + b_count)
+        if saving <= 0 or n_others > self.spare_room:
             return
+        self.spare_room -= n_others
         cdef Py_ssize_t a_at = self.list_needy_first(a, a_needs_b, a_count, b)
         cdef Py_ssize_t b_at = self.list_needy_first(b, b_needs_a, b_count, a)
         self.add_block(Block(a_at, a_at + a_count, b_at, b_at + b_count, True))

@@ -29,6 +29,7 @@ class Plan(Job):
         members: Groups,
         queries: Groups,
         sides: Sequence[tuple[NDArray[np.bool_], range, range]],
+        n_needs: int,
         share: bool,
         listed: NDArray[np.int64],
     ) -> None: ...

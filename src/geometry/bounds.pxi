@@ -9,6 +9,7 @@
 # A cluster is ruled out when the left side exceeds the point's ceiling: its least m2 over the
 # other clusters. `Candidates` bounds the variance from |u| alone; `Refine` computes it.
 
+from libc.float cimport DBL_MIN
 from libc.stdint cimport uint8_t
 
 cdef enum:
@@ -30,7 +31,7 @@ cdef inline bint could_be_nearest(
     double squared, double spread, double variance, double ceiling
 ) noexcept nogil:
     cdef double m2 = squared + spread
-    return (squared <= ceiling) & ((m2 - ceiling) * m2 <= ceiling * (variance / (m2 + TINY)))
+    return (squared <= ceiling) & ((m2 - ceiling) * m2 <= ceiling * (variance / (m2 + DBL_MIN)))
 
 
 cdef struct CandidateLanes:
@@ -79,7 +80,7 @@ cdef class Candidates(Scan):
             cluster = self.target_rows[first + j]
             shape = self.shapes[cluster]
             # 2|u| <= radius + |u|^2 / radius spares a root for each point.
-            radius = sqrt(shape.spread) + TINY
+            radius = sqrt(shape.spread) + DBL_MIN
             base = shape.variance + 2 * shape.skew * radius
             slope = 4 * shape.top + 2 * shape.skew / radius
             for i in range(PANEL):
@@ -166,14 +167,14 @@ cdef class Refine(Job):
         cdef double along_skew[PANEL]
         cdef real along_covariance[PANEL]
         cdef real* lane
-        cdef double unit
+        cdef double unit, share
         for i in range(count):
             prefetch_row(&self.rows, self.queries[positions[min(i + AHEAD, available - 1)]])
             read_row(&self.rows, self.queries[positions[i]], u)
             for f in range(d):
                 u[f] = (u[f] - centroid[f]) - centroid[d + f]
             squared[i], along_skew[i] = dot(u, u, d), dot(u, skew, d)
-            unit = 1 / (sqrt(squared[i]) + TINY)
+            unit = 1 / (sqrt(squared[i]) + DBL_MIN)
             lane = lane_of(panel, padded, i)
             for f in range(d):
                 lane[f * LANES] = u[f] * unit
@@ -182,11 +183,11 @@ cdef class Refine(Job):
             along_covariance,
         )
         for i in range(count):
+            share = along_covariance[i]
             demand[positions[i]] = could_be_nearest(
                 squared[i],
                 shape.spread,
-                shape.variance
-                + 4 * (along_covariance[i] * shape.spread * squared[i] - along_skew[i]),
+                shape.variance + 4 * (share * shape.spread * squared[i] - along_skew[i]),
                 self.ceilings[self.queries[positions[i]]] * SLACK,
             )
 
@@ -201,11 +202,11 @@ cdef void quadratic_forms(
     for v in range(VECTORS):
         totals[v] = splat(0)
     for first from 0 <= first < side by TILE:
-        fill_any_tile(
+        fill_tiles(
             PRODUCT,
             Operand(panel, side * LANES, LANES),
             Operand(matrix + first * side, side, 1),
-            first + TILE, 0, products,
+            TILE, first + TILE, 0, products,
         )
         for j in range(TILE):
             for v in range(VECTORS):

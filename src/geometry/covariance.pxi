@@ -30,11 +30,11 @@ cdef void add_outer_products(
     cdef real products[TILE * PANEL]
     for column from 0 <= column < side by PANEL:
         for row from 0 <= row < min(column + PANEL, side) by TILE:
-            fill_any_tile(
+            fill_tiles(
                 PRODUCT,
                 Operand(lines + column, LANES, length),
                 Operand(lines + row, 1, length),
-                n_lines, 0, products,
+                TILE, n_lines, 0, products,
             )
             for j in range(min(side - row, <Py_ssize_t>TILE)):
                 for i in range(PANEL):

@@ -1,5 +1,6 @@
 # Cython takes `vec` for a number and emits plain arithmetic, which C then does on every lane.
 cdef extern from "geometry/simd.h" nogil:
+    # May be float. Cython can round `real * double` to it, so copy a real into a double first.
     ctypedef double real
     ctypedef double vec
 

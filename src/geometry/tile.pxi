@@ -5,8 +5,10 @@ cdef enum:
     TILE = 6  # Targets in a tile.
     # Features summed before the sum is set aside. More is faster, and rounds worse.
     RUN = 128
-    # Of a tile's six columns, how many take their roots on the divider; the rest use the series.
-    DIVIDER_COLUMNS = 3
+    # Of a tile's six columns, how many take their roots from a series, beside the divider. After
+    # a long run of products the multiply units are the busier ones.
+    SERIES_COLUMNS = 4
+    SERIES_COLUMNS_AFTER_PRODUCTS = 2 - 2 * SINGLE
 
 
 cdef enum Form:
@@ -57,10 +59,10 @@ cdef inline vec step(Form form, vec total, vec x, const real* y, Py_ssize_t d) n
     return total + difference * difference
 
 
-cdef inline vec finish(Form form, vec total, int column) noexcept nogil:
+cdef inline vec finish(Form form, vec total, bint by_series) noexcept nogil:
     if form != EUCLIDEAN:
         return total
-    return series_sqrt(total) if HAS_RSQRT and column >= DIVIDER_COLUMNS else vsqrt(total)
+    return series_sqrt(total) if HAS_RSQRT and by_series else vsqrt(total)
 
 
 cdef inline void accumulate_run(
@@ -99,26 +101,59 @@ cdef inline void accumulate(
         first += RUN
         if first >= d or form == CHEBYSHEV:
             return
-        store_tile(SQUARED, tile, spare)
+        store_tile(SQUARED, tile, 0, spare)
 
 
-cdef inline void store_tile(Form form, const Tile* tile, real* out) noexcept nogil:
-    cdef int j, v
-    for j in range(TILE):
-        for v in range(VECTORS):
-            store(out + j * PANEL + v * LANES, finish(form, tile.at[j][v], j))
-
-
-cdef inline void fill_tile(
-    Form form, Operand panel, Operand targets, Py_ssize_t d, real* out
+cdef inline void store_tile(
+    Form form, const Tile* tile, int series_columns, real* out
 ) noexcept nogil:
-    """Write the value for target j and lane i to out[j * PANEL + i]."""
+    cdef int j, v
+    for v in range(VECTORS):
+        for j in range(TILE):
+            store(out + j * PANEL + v * LANES, finish(form, tile.at[j][v], j >= TILE - series_columns))
+
+
+cdef inline void fill_tiles_of(
+    Form form, Operand panel, Operand targets, Py_ssize_t count, Py_ssize_t d, real* out
+) noexcept nogil:
     cdef Tile tile
-    accumulate(form, panel, targets, d, &tile, out)
-    store_tile(form, &tile, out)
+    while count > 0:
+        accumulate(form, panel, targets, d, &tile, out)
+        store_tile(form, &tile, SERIES_COLUMNS, out)
+        targets.data += TILE * targets.item_stride
+        out += TILE * PANEL
+        count -= TILE
 
 
-cdef void fill_minkowski_tile(
+cdef void fill_tiles(
+    Form form, Operand panel, Operand targets, Py_ssize_t count, Py_ssize_t d, double p, real* out
+) noexcept nogil:
+    """Write the value for target j and lane i to out[j * PANEL + i], in whole tiles.
+
+    Each branch is compiled with its form as a constant.
+    """
+    cdef Py_ssize_t j
+    if form == EUCLIDEAN:
+        fill_tiles_of(EUCLIDEAN, panel, targets, count, d, out)
+    elif form == SQUARED:
+        fill_tiles_of(SQUARED, panel, targets, count, d, out)
+    elif form == SQUARED_TO_CENTROID:
+        fill_tiles_of(SQUARED_TO_CENTROID, panel, targets, count, d, out)
+    elif form == MANHATTAN:
+        fill_tiles_of(MANHATTAN, panel, targets, count, d, out)
+    elif form == MISMATCHES:
+        fill_tiles_of(MISMATCHES, panel, targets, count, d, out)
+    elif form == PRODUCT:
+        fill_tiles_of(PRODUCT, panel, targets, count, d, out)
+    else:
+        fill_tiles_of(CHEBYSHEV, panel, targets, count, d, out)
+    if form == MINKOWSKI:
+        for j from 0 <= j < count by TILE:
+            chebyshev_to_minkowski(panel, targets, d, p, out + j * PANEL)
+            targets.data += TILE * targets.item_stride
+
+
+cdef void chebyshev_to_minkowski(
     Operand panel, Operand targets, Py_ssize_t d, double p, real* out
 ) noexcept nogil:
     """Powers are taken of differences over the largest one, so that none overflows."""
@@ -129,7 +164,6 @@ cdef void fill_minkowski_tile(
     cdef vec run[TILE]
     cdef vec total[TILE]
     cdef real* largest
-    fill_tile(CHEBYSHEV, panel, targets, d, out)
     for v in range(VECTORS):
         largest = out + v * LANES
         for j in range(TILE):
@@ -150,25 +184,3 @@ cdef void fill_minkowski_tile(
             # The largest term is 1, though rounding and a huge p can make it anything.
             x = vpow(vmax(total[j], splat(1)), 1 / p)
             store(largest + j * PANEL, load(largest + j * PANEL) * x)
-
-
-cdef void fill_any_tile(
-    Form form, Operand panel, Operand targets, Py_ssize_t d, double p, real* out
-) noexcept nogil:
-    """Each branch is compiled with its form as a constant."""
-    if form == EUCLIDEAN:
-        fill_tile(EUCLIDEAN, panel, targets, d, out)
-    elif form == SQUARED:
-        fill_tile(SQUARED, panel, targets, d, out)
-    elif form == SQUARED_TO_CENTROID:
-        fill_tile(SQUARED_TO_CENTROID, panel, targets, d, out)
-    elif form == MANHATTAN:
-        fill_tile(MANHATTAN, panel, targets, d, out)
-    elif form == CHEBYSHEV:
-        fill_tile(CHEBYSHEV, panel, targets, d, out)
-    elif form == MISMATCHES:
-        fill_tile(MISMATCHES, panel, targets, d, out)
-    elif form == PRODUCT:
-        fill_tile(PRODUCT, panel, targets, d, out)
-    else:
-        fill_minkowski_tile(panel, targets, d, p, out)

@@ -215,34 +215,42 @@ cdef inline bint fill_from_products(
             tile.at[j][v] = tile.at[j][v] + (norms + splat(space.target_norms[first + j]))
             least = vmin(least, tile.at[j][v])
         margin = vmin(margin, least - norms * too_close)
-    store_tile(form, &tile, out)
+    store_tile(form, &tile, SERIES_COLUMNS_AFTER_PRODUCTS, out)
     return not any_negative(margin)
+
+
+cdef inline void fill_directly(
+    const Workspace* space, Py_ssize_t first, Py_ssize_t count, real* out
+) noexcept nogil:
+    fill_tiles(
+        space.form,
+        Operand(space.panel, space.d * LANES, LANES),
+        Operand(space.targets + first * space.target_stride, space.target_stride, 1),
+        count, space.d, space.p, out,
+    )
 
 
 cdef void measure_strip(
     Workspace* space, Py_ssize_t first, Py_ssize_t count, bint holds_close_pairs
 ) noexcept nogil:
     """Fill the strip with the panel's distances to up to STRIP targets."""
-    cdef Py_ssize_t j, d = space.d, stride = space.target_stride
-    cdef vec too_close = splat(closeness(d))
+    if holds_close_pairs or space.setbacks >= MAX_SETBACKS:
+        fill_directly(space, first, count, space.strip)
+        return
+    cdef Py_ssize_t j
+    cdef vec too_close = splat(closeness(space.d))
     cdef real* out
     for j from first <= j < first + count by TILE:
         out = space.strip + (j - first) * PANEL
-        if space.setbacks < MAX_SETBACKS and not holds_close_pairs:
-            if (
-                fill_from_products(EUCLIDEAN, space, j, too_close, out)
-                if space.form == EUCLIDEAN
-                else fill_from_products(SQUARED, space, j, too_close, out)
-            ):
-                space.setbacks = max(space.setbacks - 1, 0)
-                continue
+        if (
+            fill_from_products(EUCLIDEAN, space, j, too_close, out)
+            if space.form == EUCLIDEAN
+            else fill_from_products(SQUARED, space, j, too_close, out)
+        ):
+            space.setbacks -= 0 < space.setbacks < MAX_SETBACKS
+        else:
             space.setbacks += 4
-        fill_any_tile(
-            space.form,
-            Operand(space.panel, d * LANES, LANES),
-            Operand(space.targets + j * stride, stride, 1),
-            d, space.p, out,
-        )
+            fill_directly(space, j, TILE, out)
 
 
 cdef inline void add_to_lanes(

@@ -18,8 +18,10 @@ from clusterval.runtime.runner import Runner
 from clusterval.statistics.distances.nearness import Nearness
 from clusterval.statistics.groups import Groups, group_rows
 
-# Cells of demand in a batch, unless the rows outnumber them. Each can take 17 bytes.
-BATCH_CELLS = 1 << 21
+# A batch lists this many rows, or 1.5 n if that is more, at 16 bytes each. Its tables of demand have
+# a byte a cell, and this many times more cells. Larger batches load the rows less often.
+BATCH_ROWS = 1 << 20
+CELLS_PER_ROW = 8
 # Planning has a fixed cost of about this many nanoseconds; smaller jobs are swept.
 PLANNING_COST = 400_000
 # Bounds cost as much as measuring this many rows of each cluster.
@@ -56,6 +58,16 @@ class Side(NamedTuple):
     table: NDArray[np.bool_]
     clusters: range
     askers: range
+
+
+class Batch(NamedTuple):
+    """The demand between two ranges of clusters, in one or both directions."""
+
+    sides: list[Side]
+    n_needs: int
+    n_pairs: float
+    """Of a query and a member of another cluster, needed or not."""
+    is_swept: bool
 
 
 class Planner:
@@ -100,26 +112,57 @@ class Planner:
         return numbers[:, None] != self._clustering.partition.codes[rows]
 
     def _measure_batches(self, queries: Groups, demand: Demand, found: Nearness) -> None:
-        members, progress = self._members, self._runner.progress
+        members, measurer, progress = self._members, self._measurer, self._runner.progress
         n, everything = len(members.rows), range(len(members.sizes))
-        budget = max(BATCH_CELLS, n)
-        # The members come first in every plan's list. One more entry takes a discarded write.
-        listed = np.empty(n + min(budget, len(queries.rows) * len(everything)) + 1, np.int64)
+        room = min(max(BATCH_ROWS, 3 * n // 2), len(queries.rows) * len(everything))
+        listed = np.empty(n + room + 1, np.int64)
         listed[:n] = members.rows
-        own_pairs = float(np.dot(queries.sizes, members.sizes.astype(np.float64)))
-        own_cost = own_pairs * self._measurer.pair_cost / (2 if queries is members else 1)
-        all_pairs, met, spent = float(len(queries.rows)) * n - own_pairs, 0.0, 0.0
-        for batch in batches(queries, everything, everything, budget):
-            pairs = sum(self._pairs_between(queries, *ranges) for ranges in batch)
-            if pairs == 0:
-                continue
-            sides = [Side(demand(queries.of(a), b), b, a) for a, b in batch]
-            cost, measure = self._plan(queries, sides, pairs, listed, found)
-            met, spent = met + pairs, spent + cost
-            progress.expect(cost + spent * (all_pairs - met) / met + own_cost)
-            measure()
-        progress.expect(own_cost)
+        all_pairs = self._pairs_between(queries, everything, everything)
+        own_pairs = (len(queries.rows) * n - all_pairs) / (2 if queries is members else 1)
+        met = spent = 0.0
+        for batch in self._batches(queries, demand, (everything, everything), room):
+            plan = None
+            if not batch.is_swept:
+                plan = Plan(
+                    members, queries, batch.sides, batch.n_needs, queries is members, listed
+                )
+                self._runner.run(plan)
+            pairs = plan.n_pairs if plan else batch.n_pairs
+            met, spent = met + batch.n_pairs, spent + pairs
+            progress.expect(
+                (pairs + spent * (all_pairs / met - 1) + own_pairs) * measurer.pair_cost
+            )
+            if plan:
+                sums = np.zeros(plan.n_listed)
+                measurer.add_sums(listed, plan.blocks, sums)
+                plan.read_back(sums, self._clustering.counts, found)
+            else:
+                for side in batch.sides:
+                    measurer.sweep(queries.of(side.askers), members, side.clusters, found)
+        progress.expect(own_pairs * measurer.pair_cost)
         self._measure_own(queries, listed, found)
+
+    def _batches(
+        self, queries: Groups, demand: Demand, ranges: tuple[range, range], room: int
+    ) -> Iterator[Batch]:
+        """Cover every pair of clusters from two ranges, which are the same or apart.
+
+        Two clusters' demands on each other always fall in the same batch.
+        """
+        directions = dict.fromkeys([ranges, ranges[::-1]])
+        n_pairs = sum(self._pairs_between(queries, a, b) for a, b in directions)
+        if n_pairs == 0:
+            return
+        if sum(len(queries.of(a)) * len(b) for a, b in directions) <= CELLS_PER_ROW * room:
+            sides = [Side(demand(queries.of(a), b), b, a) for a, b in directions]
+            n_needs = sum(int(np.count_nonzero(side.table)) for side in sides)
+            is_swept = n_needs * self._measurer.row_cost > 2 * n_pairs
+            if is_swept or n_needs <= room:
+                yield Batch(sides, n_needs, n_pairs, is_swept)
+                return
+            del sides
+        for part in _parts(*ranges):
+            yield from self._batches(queries, demand, part, room)
 
     def _pairs_between(self, queries: Groups, askers: range, clusters: range) -> float:
         """The pairs of a query and a member of another cluster."""
@@ -129,31 +172,6 @@ class Planner:
             asking, sizes = np.diff(queries.starts[span]), np.diff(self._members.starts[span])
             pairs -= float((asking * sizes.astype(np.float64)).sum())
         return pairs
-
-    def _plan(
-        self,
-        queries: Groups,
-        sides: list[Side],
-        pairs: float,
-        listed: NDArray[np.int64],
-        found: Nearness,
-    ) -> tuple[float, Callable[[], None]]:
-        """The cheaper way to meet a batch's demand, and its cost."""
-        members, measurer = self._members, self._measurer
-
-        def sweep() -> None:
-            for side in sides:
-                measurer.sweep(queries.of(side.askers), members, side.clusters, found)
-
-        def measure_blocks() -> None:
-            sums = np.zeros(plan.n_listed)
-            measurer.add_sums(listed, plan.blocks, sums)
-            plan.read_back(sums, self._clustering.counts, found)
-
-        if sum(np.count_nonzero(side.table) for side in sides) * measurer.row_cost > 2 * pairs:
-            return pairs * measurer.pair_cost, sweep
-        plan = self._runner.run(Plan(members, queries, sides, queries is members, listed))
-        return plan.n_pairs * measurer.pair_cost, measure_blocks
 
     def _measure_own(self, queries: Groups, listed: NDArray[np.int64], found: Nearness) -> None:
         members, clustering = self._members, self._clustering
@@ -168,28 +186,12 @@ class Planner:
         found.own[queries.rows] = sums[offset:] / clustering.counts.repeat(queries.sizes)
 
 
-def batches(
-    queries: Groups, first: range, second: range, budget: int
-) -> Iterator[list[tuple[range, range]]]:
-    """Cover every pair of clusters from two ranges, which are the same or apart.
-
-    A batch is the (askers, clusters) of one or two tables of demand, with at most `budget` cells
-    in all. Two clusters' demands on each other always fall in the same batch.
-    """
-    batch = [(first, second)] if first == second else [(first, second), (second, first)]
-    cells = sum(len(queries.of(askers)) * len(clusters) for askers, clusters in batch)
-    if cells <= budget:
-        yield batch
-    elif first == second:
+def _parts(first: range, second: range) -> list[tuple[range, range]]:
+    if first == second:
         low, high = _halves(first)
-        for pair in (low, high), (low, low), (high, high):
-            yield from batches(queries, *pair, budget)
-    elif len(first) >= len(second):
-        for half in _halves(first):
-            yield from batches(queries, half, second, budget)
-    else:
-        for half in _halves(second):
-            yield from batches(queries, first, half, budget)
+        return [(low, high), (low, low), (high, high)]
+    shorter, longer = sorted([first, second], key=len)
+    return [(shorter, half) for half in _halves(longer)]
 
 
 def _halves(clusters: range) -> tuple[range, range]:
