@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clusterval.indices.internal.silhouette_result import Silhouette
-from clusterval.indices.internal.widths import mean_to_others, mean_width, widths_at
+from clusterval.indices.internal.widths import mean_width, widths_at, without_self
 from clusterval.indices.parameters import documented
 from clusterval.inputs.clustering import check_clustering
 from clusterval.inputs.partition import NoisePolicy
@@ -24,7 +24,7 @@ def silhouette_of(geometry: Geometry) -> Silhouette:
     scored_values = widths_at(clustering, found, clustering.scored)
     values = np.full(len(codes), np.nan)
     values[clustering.scored] = scored_values
-    a, b = mean_to_others(found.own, clustering.sizes.take(codes)), found.nearest
+    a, b = found.own * without_self(clustering.sizes).take(codes), found.nearest
     for distances in a, b:
         distances[codes < 0] = np.nan
         for scale in found.scales:

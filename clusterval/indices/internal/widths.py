@@ -8,24 +8,34 @@ from clusterval.statistics.distances.nearness import Nearness
 
 Floats = NDArray[np.float64]
 
-
-def mean_to_others(own: Floats, counts: Floats) -> Floats:
-    """a: a point's mean distance to its own cluster, with the point itself taken out."""
-    return own * (counts / np.maximum(counts - 1, 1))
+# Rows at a time, so that the temporaries stay in the cache.
+CHUNK = 1 << 13
 
 
-def widths(own: Floats, nearest: Floats, counts: Floats, tie: float) -> Floats:
-    """(b - a) / max(a, b) for points in clusters of `counts`; 0 if alone there, or if a = b."""
-    a, b = mean_to_others(own, counts), nearest
-    difference, larger = b - a, np.maximum(a, b)
-    defined = (counts > 1) & (np.abs(difference) > tie * larger)
-    return np.divide(difference, larger, out=np.zeros(len(a)), where=defined)
+def without_self(sizes: Floats) -> Floats:
+    """For each cluster, what turns a mean distance to all of it into a, the mean to the others."""
+    return sizes / np.maximum(sizes - 1, 1)
+
+
+def widths(
+    own: Floats, nearest: Floats, codes: NDArray[np.int32], sizes: Floats, tie: float
+) -> Floats:
+    """(b - a) / max(a, b) for each point; 0 if it is alone in its cluster, or if a = b."""
+    values, factors = np.zeros(len(codes)), without_self(sizes)
+    for start in range(0, len(codes), CHUNK):
+        rows = slice(start, start + CHUNK)
+        factor = factors.take(codes[rows])
+        a, b = own[rows] * factor, nearest[rows]
+        difference, larger = b - a, np.maximum(a, b)
+        defined = (factor > 1) & (np.abs(difference) > tie * larger)
+        np.divide(difference, larger, out=values[rows], where=defined)
+    return values
 
 
 def widths_at(clustering: Clustering, found: Nearness, rows: NDArray[np.int64] | slice) -> Floats:
     """The silhouettes of some rows that were measured."""
-    counts = clustering.sizes.take(clustering.partition.codes[rows])
-    return widths(found.own[rows], found.nearest[rows], counts, found.tie)
+    codes = clustering.partition.codes[rows]
+    return widths(found.own[rows], found.nearest[rows], codes, clustering.sizes, found.tie)
 
 
 def mean_width(clustering: Clustering, values: Floats) -> float:

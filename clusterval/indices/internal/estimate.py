@@ -1,0 +1,196 @@
+"""The mean silhouette to a stated precision, from a sample of rows scored against all points.
+
+The rough silhouette is known for every row, so only its error has to be sampled.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clusterval.indices.internal.rough import CELLS, Strata, cells_of, rough_widths
+from clusterval.indices.internal.widths import mean_width, widths_at
+from clusterval.indices.parameters import documented
+from clusterval.inputs.clustering import check_clustering
+from clusterval.inputs.partition import NoisePolicy, Partition
+from clusterval.inputs.space import Metric
+from clusterval.inputs.weights import cluster_counts
+from clusterval.runtime.results import jsonable
+from clusterval.runtime.runner import Runner
+from clusterval.statistics.distances.methods import method_for
+from clusterval.statistics.geometry import Geometry
+from clusterval.statistics.groups import group_rows
+from clusterval.statistics.sampling import FIRST_ROUND, Interval, stratified_mean
+
+# A sampled row shares no pairs, so beyond this share of the rows the exact score is cheaper.
+MAX_SAMPLED_SHARE = 0.5
+# What rounding can do to the mean, by the precision of X. Intervals are widened by it.
+ROUNDING = {"float32": 1e-6, "float64": 1e-10}
+
+
+@dataclass(frozen=True, repr=False)
+class SilhouetteEstimate:
+    """The mean silhouette, with a confidence interval for its exact value.
+
+    Attributes
+    ----------
+    score, low, high : float
+        The estimate and the ends of its interval. They are equal if every row was scored.
+    confidence : float
+        How often such an interval holds the exact value.
+    n_scored : int
+        The rows that were measured against all the points.
+    exact : bool
+        Whether that was every row.
+    notes : tuple of str
+        Conventions that bear on the result.
+    """
+
+    score: float
+    low: float
+    high: float
+    confidence: float
+    n_scored: int
+    exact: bool
+    notes: tuple[str, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every attribute, as strict JSON."""
+        return jsonable(vars(self))
+
+    def __repr__(self) -> str:
+        interval = f"{self.confidence * 100:g}% interval {self.low:.6f} to {self.high:.6f}"
+        how = f"{'exact' if self.exact else interval}, from {self.n_scored:,} rows"
+        return "\n".join(
+            [f"Silhouette {self.score:.6f} ({how})", *map("Note: {}".format, self.notes)]
+        )
+
+
+def check_precision(tol: float, confidence: float) -> None:
+    """Refuse a tolerance or a confidence that cannot be had."""
+    if not isinstance(tol, Real) or not float(tol) > 0:
+        raise ValueError(f"tol must be a number above 0, not {tol!r}")
+    if not isinstance(confidence, Real) or not 0 < float(confidence) < 1:
+        raise ValueError(f"confidence must be between 0 and 1, such as 0.95, not {confidence!r}")
+
+
+def estimate_of(
+    geometry: Geometry, tol: float, confidence: float = 0.95, rng: Any = None
+) -> SilhouetteEstimate:
+    """Estimate the mean silhouette of a checked clustering."""
+    check_precision(tol, confidence)
+    generator = np.random.default_rng(rng)
+    clustering, method = geometry.clustering, method_for(geometry)
+    n, notes = int(clustering.partition.sizes.sum()), clustering.notes
+    rounding = ROUNDING["float32" if clustering.space.values.dtype.itemsize <= 4 else "float64"]
+    if method.needs_pairs and n * MAX_SAMPLED_SHARE > FIRST_ROUND and tol > 2 * rounding:
+        sample = _Sample(geometry, lambda rows: widths_at(clustering, method(rows), rows))
+        if found := sample.mean(tol - 2 * rounding, confidence, n * MAX_SAMPLED_SHARE, generator):
+            score, reach = min(max(found.mean, -1), 1), found.half_width + rounding
+            low, high = max(score - reach, -1), min(score + reach, 1)
+            return SilhouetteEstimate(score, low, high, confidence, sample.n_scored, False, notes)
+    score = mean_width(clustering, widths_at(clustering, method(), clustering.scored))
+    return SilhouetteEstimate(score, score, score, confidence, n, True, notes)
+
+
+class _Sample:
+    """The rows in strata, each counted as often as its weight says."""
+
+    def __init__(
+        self, geometry: Geometry, score: Callable[[NDArray[np.int64]], NDArray[np.float64]]
+    ) -> None:
+        clustering, runner = geometry.clustering, geometry.runner
+        codes, weights = clustering.partition.codes, clustering.weights
+        if clustering.space.kind == "dense":
+            # With skews, since the bounds will ask for them.
+            moments = geometry.moments(skews=True)
+            rough, neighbors = rough_widths(
+                geometry.points, codes, moments, clustering.sizes, runner
+            )
+        else:
+            rough, neighbors = np.zeros(len(codes)), codes.astype(np.int64)
+        cells = cells_of(rough)
+        strata = Strata(
+            clustering.sizes, np.bincount(cells[clustering.scored], minlength=CELLS + 1)
+        )
+        numbers = strata.of(codes, neighbors, cells)
+        sizes = np.bincount(numbers[clustering.scored], minlength=strata.count)
+        partition = Partition(numbers, np.arange(strata.count), sizes)
+        self._rows = group_rows(partition, runner).rows
+        self._sizes = cluster_counts(partition, weights).astype(np.int64)
+        self._cumulative = None if weights is None else weights[self._rows].cumsum()
+        self._rough, self._rough_mean = rough, mean_width(clustering, rough[clustering.scored])
+        self._score = score
+        self.n_scored = 0
+
+    def mean(
+        self, tol: float, confidence: float, max_draws: float, rng: np.random.Generator
+    ) -> Interval | None:
+        error = stratified_mean(self._sizes, self._errors_at, tol, confidence, max_draws, rng)
+        return error and Interval(self._rough_mean + error.mean, error.half_width)
+
+    def _errors_at(self, ranks: NDArray[np.int64]) -> NDArray[np.float64]:
+        if self._cumulative is not None:
+            ranks = self._cumulative.searchsorted(ranks, side="right")
+        rows, repeats = np.unique(self._rows[ranks], return_inverse=True)
+        self.n_scored += len(rows)
+        return (self._score(rows) - self._rough[rows])[repeats]
+
+
+@documented
+def estimate_silhouette(
+    X: Any,
+    labels: Any,
+    *,
+    tol: float = 1e-3,
+    confidence: float = 0.95,
+    rng: Any = None,
+    metric: Metric = "euclidean",
+    noise: NoisePolicy | None = None,
+    sample_weight: Any = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    **kwds: Any,
+) -> SilhouetteEstimate:
+    """The mean silhouette to within `tol`, in time that grows only linearly with n.
+
+    Rows are sampled, and each is measured against all the points, until the confidence interval
+    is narrow enough. Where sampling would cost more than the exact score, that is returned.
+
+    Parameters
+    ----------
+    {data}
+    tol : float
+        The largest half-width of the interval.
+    confidence : float
+        How often the interval should hold the exact value.
+    rng : optional
+        Anything that `numpy.random.default_rng` takes.
+    {metric}
+    {noise_rows}
+    {sample_weight}
+    {n_jobs}
+    {progress}
+    {options}
+
+    Returns
+    -------
+    SilhouetteEstimate
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import clusterval as cv
+    >>> labels = np.arange(50_000) % 2
+    >>> X = np.random.default_rng(0).normal(size=(50_000, 4)) + 4 * labels[:, None]
+    >>> estimate = cv.estimate_silhouette(X, labels, tol=1e-3, rng=0)
+    >>> round(estimate.score, 2), estimate.high - estimate.low <= 2e-3, estimate.exact
+    (0.68, True, False)
+    """
+    check_precision(tol, confidence)
+    with Runner(n_jobs, progress) as runner:
+        clustering = check_clustering(X, labels, runner, noise, sample_weight, metric, kwds)
+        return estimate_of(Geometry(clustering, runner), tol, confidence, rng)
