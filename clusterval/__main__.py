@@ -1,0 +1,8 @@
+"""`python -m clusterval` is the `clusterval` command."""
+
+import sys
+
+from clusterval.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main())
