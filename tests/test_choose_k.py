@@ -5,6 +5,8 @@ import json
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.sparse import csr_array
+from scipy.spatial.distance import cdist
 
 import clusterval as cv
 from clusterval.selection.choice import most_picked, most_stable
@@ -87,6 +89,17 @@ def test_without_the_gap_it_says_what_was_not_tested():
     result = cv.choose_k(BLOBS, WARD, criteria=["davies_bouldin"])
     assert (result.picks, result.gap) == ({"davies_bouldin": 3}, None)
     assert "not tested" in result.notes[0]
+
+
+def test_precomputed_and_sparse_input():
+    pairs = cluster.AgglomerativeClustering(metric="precomputed", linkage="average")
+    distances = cdist(BLOBS, BLOBS)
+    result = cv.choose_k(distances, pairs, metric="precomputed", stability=True, **QUICK)
+    assert result.picks == {"silhouette": 3, "stability": 3}
+    assert "not tested" in result.notes[0]
+    with pytest.raises(ValueError, match="on both or on neither"):
+        cv.choose_k(distances, metric="precomputed")
+    assert cv.choose_k(csr_array(BLOBS), cluster.KMeans(n_init=2), **QUICK).picks["gap"] == 3
 
 
 def test_a_clusterer_that_never_splits():

@@ -4,6 +4,8 @@ import json
 
 import numpy as np
 import pytest
+from scipy.sparse import coo_matrix
+from scipy.spatial.distance import pdist
 
 import clusterval as cv
 from clusterval.indices.table import INDICES
@@ -108,6 +110,37 @@ def test_weights_equal_repeated_rows(data, noise):
     assert weighted.scores == pytest.approx(repeated.scores)
     assert (weighted.n, weighted.coverage) == (repeated.n, repeated.coverage)
     assert np.array_equal(weighted.contingency.to_numpy(), repeated.contingency.to_numpy())
+
+
+def test_tol_shows_the_estimate_and_its_interval():
+    labels = np.arange(40_000) % 3
+    X = np.random.default_rng(0).normal(size=(40_000, 3)) + 4 * np.eye(3)[labels]
+    report = cv.evaluate(X, labels, tol=0.01, rng=0)
+    expected = cv.estimate_silhouette(X, labels, tol=0.01, rng=0)
+    assert (report.scores["silhouette"], report.silhouette) == (expected.score, None)
+    assert f"{expected.low:.6f} to {expected.high:.6f}" in repr(report)
+    assert report.to_dict()["estimate"]["high"] == expected.high > expected.low
+    assert "are estimates" in repr(cv.compare(X, {"only": labels}, tol=0.01, rng=0))
+
+
+def test_other_distances(data):
+    X, labels = data
+    cosine = cv.evaluate(X, labels, metric="cosine")
+    assert cosine.scores["silhouette"] == pytest.approx(cv.silhouette_score(X, labels, metric="cosine"))
+    assert "always Euclidean" in cosine.notes[0]
+    given = cv.evaluate(pdist(X), labels, metric="precomputed")
+    assert given.scores["silhouette"] == pytest.approx(cv.silhouette_score(X, labels))
+    assert np.isnan(given.scores["davies_bouldin"])
+    assert "needs features" in given.notes[0]
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_sparse_rows_give_the_report_of_dense_ones(metric):
+    X, labels = np.random.default_rng(0).poisson(0.3, size=(60, 400)), np.arange(60) % 3
+    dense, sparse = (cv.evaluate(form, labels, metric=metric) for form in (X, coo_matrix(X)))
+    assert sparse.scores == pytest.approx(dense.scores)
+    assert sparse.notes == dense.notes
+    assert "concentrated" in sparse.notes[-1]
 
 
 def test_one_cluster_is_an_error_unless_something_can_be_scored(data):

@@ -124,6 +124,12 @@ def test_structure_test(index):
     assert cv.structure_test(NOISE, **options).pvalue > 0.1
 
 
+@pytest.mark.parametrize("metric", ["hamming", "jaccard", "precomputed"])
+def test_distances_that_uniform_references_cannot_have_are_refused(metric):
+    with pytest.raises(ValueError, match=metric):
+        cv.structure_test(BLOBS > 3, cluster.KMeans(3), metric=metric)
+
+
 def test_pvalue_counts_the_references_that_score_as_well():
     result = cv.structure_test(NOISE, lambda X: slabs(X, 2), n_references=30, box="axes", rng=0)
     assert 0 < (result.null >= result.statistic).sum() < 30

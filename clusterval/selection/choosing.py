@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clusterval.inputs.partition import Partition
+from clusterval.inputs.space import Space
 from clusterval.runtime.notices import UndefinedScoreError
 from clusterval.selection.choice import KChoice, clear_rises, most_picked, most_stable
 from clusterval.selection.clusterers import Clusterer, draw_seed
@@ -91,19 +92,19 @@ def choose_k(
         X, last = whole.preprocess(X, draw_seed(rng))
         scored = [*indices, "silhouette"]  # It breaks ties even when it has no vote.
         evaluator = Evaluator.of(X, None, scored, runner, metric=metric, metric_kwds=metric_kwds)
-        if evaluator.space is None:
+        if (space := evaluator.space) is None:
             raise ValueError("X is None, so there is nothing to cluster")
-        rows = Rows(evaluator.space.values, is_pairs=metric == "precomputed")
-        ks = check_ks(ks, evaluator.space.n)
+        rows = Rows.of(X, last, True) if space.kind == "precomputed" else Rows(space.values)
+        ks = check_ks(ks, space.n)
         all_ks = sorted({1, *ks})
-        null, no_gap = _null_for(rows, box) if "gap" in criteria else (None, "it was not asked for")
+        null, no_gap = _null_for(space, box, criteria)
         rounds = 2 + n_references * (null is not None) + n_resamples * stability
         repeats.progress.expect(rounds * len(all_ks))
 
         partitions = fit_each_k(rows.values, last, all_ks, rng, repeats)
         gap = None
         if null is not None:
-            logs = within_curves(rows.values, partitions, null, last, n_references, rng, repeats)
+            logs = within_curves(space.points.values, partitions, null, last, n_references, rng, repeats)
             gap = gap_of(all_ks, *logs, GAP_RULE, box, [])
             curves["gap"], errors["gap"] = gap.gap[-len(ks) :], gap.se[-len(ks) :]
         if stability:
@@ -137,13 +138,15 @@ def choose_k(
     )
 
 
-def _null_for(rows: Rows, box: BoxKind) -> tuple[Box | None, str]:
+def _null_for(space: Space, box: BoxKind, criteria: list[str]) -> tuple[Box | None, str]:
     """The box of the references, or why there is none."""
-    if rows.is_pairs:
-        return None, "it needs features, not a precomputed matrix"
-    if not isinstance(rows.values, np.ndarray):
-        return None, "it needs dense features"
-    return Box.around(rows.values, box), ""
+    if "gap" not in criteria:
+        return None, "it is not in criteria"
+    try:
+        points = space.points.values
+    except UndefinedScoreError as error:
+        return None, str(error)
+    return Box.around(points, box), ""
 
 
 def _resampled_ari(
@@ -202,4 +205,4 @@ def _verdict_notes(
         )
     yield from edge_notes(picks, ks, floor=2)
     if gap is None:
-        yield f"Whether there are clusters at all was not tested. That takes the gap, and {no_gap}."
+        yield f"Whether there are clusters at all was not tested. There is no gap: {no_gap}."

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clusterval.indices.external import Contingency
+from clusterval.indices.internal.estimate import check_precision, estimate_of
 from clusterval.indices.internal.silhouette import silhouette_of
 from clusterval.indices.score import Score
 from clusterval.indices.table import INDICES, Index
@@ -103,7 +104,10 @@ class Evaluator:
         if sample_weight is not None:
             n = space.n if space else len(classes.codes) if classes else len(sample_weight)
             weights = check_weights(sample_weight, n)
-        sampling = None if tol is None else (tol, confidence, np.random.default_rng(rng))
+        sampling = None
+        if tol is not None:
+            check_precision(tol, confidence)
+            sampling = tol, confidence, np.random.default_rng(rng)
         columns = list(X.columns) if hasattr(X, "columns") else None
         return cls(runner, chosen, space, classes, noise, weights, sampling, columns)
 
@@ -170,16 +174,19 @@ class Evaluator:
                 "The reference's rows labelled -1 are "
                 f"{fate or 'classes of one point each'} in the external indices."
             )
-        if self.space is None or (metric := _metric_name(self.space.metric)) == "precomputed":
+        if self.space is None or self.space.kind == "precomputed":
             return tuple(found)
+        metric = _metric_name(self.space.metric)
         euclidean = [index.name for index in self.indices if index.name in CENTROID_INDICES]
-        if euclidean and metric not in ("euclidean", "l2"):
+        if euclidean and metric != "euclidean":
             found.append(
                 f"The {metric} distance does not apply to {listed(euclidean)}: indices that are "
                 "defined by centroids are always Euclidean."
             )
-        sample = self.space.values[notes.sample_positions(*self.space.values.shape)]
-        return (*found, *notes.feature_notes(sample, metric, self.columns))
+        if "w" not in self.space.options:  # Weights on the features change their scales.
+            sample = self.space.values[notes.sample_positions(*self.space.values.shape)]
+            found += notes.feature_notes(sample, self.space.metric, self.columns)
+        return tuple(found)
 
     def _findings(self, partition: Partition, needs_a_score: bool) -> Findings:
         findings = Findings()
@@ -222,8 +229,11 @@ class Evaluator:
     def _internal_score(self, index: Index, geometry: Geometry, findings: Findings) -> Score:
         if index.name != "silhouette":
             return index.compute(geometry)
-        findings.parts["silhouette"] = silhouette_of(geometry)
-        return Score(findings.parts["silhouette"].score)
+        if self.sampling is None:
+            result = findings.parts["silhouette"] = silhouette_of(geometry)
+            return Score(result.score)
+        estimate = findings.parts["estimate"] = estimate_of(geometry, *self.sampling)
+        return Score(estimate.score)
 
 
 class _Stages(Progress):
@@ -241,4 +251,4 @@ class _Stages(Progress):
 
 
 def _metric_name(metric: Any) -> str:
-    return metric if isinstance(metric, str) else getattr(metric, "__name__", "custom")
+    return metric if isinstance(metric, str) else f"{getattr(metric, '__name__', 'custom')}()"

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clusterval.inputs.partition import Partition
+from clusterval.inputs.points import check_points
 from clusterval.inputs.space import check_space
 from clusterval.runtime.results import jsonable
 from clusterval.runtime.runner import Runner
@@ -124,11 +125,11 @@ def gap_statistic(
     whole.refuse_pairs("the gap statistic")
     with Repeats(n_jobs, progress) as repeats, repeats.runner() as runner:
         X, last = whole.preprocess(X, draw_seed(rng))
-        space = check_space(X, runner)
-        ks, null = check_ks(ks, space.n), Box.around(space.values, box)
+        points = check_space(X, runner).points.values
+        ks, null = check_ks(ks, len(points)), Box.around(points, box)
         repeats.progress.expect((1 + n_references) * len(ks))
-        partitions = fit_each_k(space.values, last, ks, rng, repeats)
-        curves = within_curves(space.values, partitions, null, last, n_references, rng, repeats)
+        partitions = fit_each_k(points, last, ks, rng, repeats)
+        curves = within_curves(points, partitions, null, last, n_references, rng, repeats)
     return gap_of(ks, *curves, rule, box, sweep_notes(whole, partitions))
 
 
@@ -184,7 +185,7 @@ def _reference_curve(
 
 def _log_within(points: NDArray[Any], partitions: Any) -> NDArray[np.float64]:
     with Runner(n_jobs=1, progress=False) as runner:
-        checked = check_space(points, runner).points
+        checked = check_points(points, runner)
         within = [cluster_moments(checked, each, runner).scaled_within for each in partitions]
     with np.errstate(divide="ignore"):  # With a cluster for each distinct point, W is 0.
         return np.log(within) - 2 * np.log(checked.scale)

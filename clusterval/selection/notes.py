@@ -24,10 +24,8 @@ HIGH_DIMENSION = 20
 SAMPLE_ROWS, SAMPLE_CELLS, FEWEST_SAMPLE_ROWS = 1000, 500_000, 30
 
 ANGULAR_METRICS = {"cosine", "correlation"}
-# The distances in which a feature's weight follows from its units.
-UNIT_BOUND_METRICS = ANGULAR_METRICS | {
-    *("euclidean", "l2", "sqeuclidean", "manhattan", "cityblock", "l1", "chebyshev", "minkowski")
-}
+# The other distances in which a feature's weight follows from its units.
+UNIT_BOUND_METRICS = {"euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski"}
 
 
 def size_notes(names: NDArray[Any], sizes: NDArray[np.int64]) -> Iterator[str]:
@@ -83,7 +81,7 @@ def sample_positions(n: int, d: int) -> NDArray[np.int64]:
 
 def feature_notes(sample: Any, metric: Any, columns: Sequence[Any] | None) -> Iterator[str]:
     """Uneven scales and concentrated distances, from a dense or CSR sample of rows."""
-    if not isinstance(metric, str) or metric not in UNIT_BOUND_METRICS:
+    if not isinstance(metric, str) or metric not in UNIT_BOUND_METRICS | ANGULAR_METRICS:
         return
     sample = sample.astype(np.float64)
     if (largest := abs(sample).max()) == 0:

@@ -25,13 +25,8 @@ class Box:
     dtype: np.dtype[Any]
 
     @classmethod
-    def around(cls, points: Any, kind: BoxKind) -> Self:
+    def around(cls, points: NDArray[Any], kind: BoxKind) -> Self:
         """The tightest box along the features ("axes") or the principal axes ("pca")."""
-        if not isinstance(points, np.ndarray):
-            raise UndefinedScoreError(
-                "uniform references need dense features, and X is sparse; "
-                "reduce it first, for instance with TruncatedSVD"
-            )
         low, high = (ends.astype(np.float64) for ends in (points.min(axis=0), points.max(axis=0)))
         if (low == high).all():
             raise UndefinedScoreError("all rows of X are equal, so there is nothing to cluster")

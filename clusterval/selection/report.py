@@ -110,13 +110,7 @@ class Report(Summarised):
         if self.scores:
             sections.append(Section("", self._columns()))
         if self.estimate is not None:
-            low, high = self.estimate.low, self.estimate.high
-            sections.append(
-                Section(
-                    f"The silhouette is estimated from {counted(self.estimate.n_scored, 'row')}; "
-                    f"its confidence interval is [{low:.6f}, {high:.6f}]."
-                )
-            )
+            sections.append(Section(repr(self.estimate)))
         if self.contingency is not None and self.matching is not None:
             title = f"Matching ({self.matching.rule}): accuracy {self.matching.accuracy:.4f}"
             sections += [Section("", self.contingency), Section(title, _by_class(self.matching))]

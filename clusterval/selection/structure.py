@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clusterval.inputs.metrics import DISTANCES
 from clusterval.inputs.space import check_space
 from clusterval.runtime.results import cell_text, jsonable
 from clusterval.runtime.runner import Runner
@@ -118,7 +119,13 @@ def structure_test(
     frame = X[:0] if clusterer.is_pipeline and hasattr(X, "columns") else None
     trial = _Trial(clusterer, index, metric, metric_kwds, frame)
     with Repeats(n_jobs, progress) as repeats, repeats.runner() as runner:
-        points = check_space(X, runner).values
+        space = check_space(X, runner, metric, **metric_kwds)
+        if isinstance(space.metric, str) and DISTANCES[space.metric].family in ("count", "boolean"):
+            raise ValueError(
+                f"the references are continuous, so the {space.metric} distance means nothing on "
+                "them; use stability() to check clusters of categorical data"
+            )
+        points = space.points.values
         null = Box.around(points, box)
         repeats.progress.expect(1 + n_references)
         (statistic,) = repeats.map(partial(trial.score, points, "the data", True), [draw_seed(rng)])
