@@ -67,6 +67,18 @@ def test_noise_has_one_cluster_even_if_ks_starts_at_two(draw, d):
     assert "no sign of clusters" in repr(result)
 
 
+def test_references_for_large_data_are_small_and_scaled_up():
+    X, lengths = np.random.default_rng(0).random((20_000, 2)) * [3, 1], set()
+
+    def slabs(X, k):
+        lengths.add(len(X))
+        return (X[:, 0] * k / 3).astype(int).clip(0, k - 1)
+
+    result = cv.choose_k(X, slabs, box="axes", n_jobs=1, **QUICK)
+    assert (result.best_k, lengths) == (1, {2500, 20_000})
+    assert_allclose(result.curves["gap"], 0, atol=0.03)
+
+
 @pytest.mark.parametrize(("ks", "end"), [([2, 3], "largest"), ([3, 4, 5], "smallest")])
 def test_a_pick_at_the_edge_is_noted(ks, end):
     result = cv.choose_k(BLOBS, WARD, ks=ks, n_references=5, rng=0)

@@ -4,6 +4,7 @@ import os
 import pickle
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -14,6 +15,7 @@ from clusterval.selection import repeats
 
 pytest.importorskip("sklearn")
 
+import sklearn
 from sklearn.cluster import DBSCAN, AgglomerativeClustering, KMeans
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
@@ -108,6 +110,24 @@ def test_each_fit_has_one_thread(eager_workers, n_jobs):
         return np.full(len(X), most)
 
     assert cv.stability(BLOBS, thread_count, 1, n_jobs=n_jobs).names.tolist() == [1]
+
+
+def test_workers_get_the_callers_settings(eager_workers):
+    def setting(X):
+        return np.full(len(X), sklearn.get_config()["working_memory"])
+
+    with sklearn.config_context(working_memory=7):
+        assert cv.stability(BLOBS, setting, 1, n_jobs=2).names.tolist() == [7]
+
+
+def test_a_clusterer_that_cannot_be_pickled_runs_here(eager_workers):
+    lock = threading.Lock()
+
+    def locking(X):
+        with lock:
+            return X.argmax(axis=1)
+
+    assert cv.stability(BLOBS, locking, 3, n_jobs=2).ari.tolist() == [1, 1, 1]
 
 
 def test_overlapping_calls_restore_the_thread_limits():

@@ -126,7 +126,9 @@ def test_tol_shows_the_estimate_and_its_interval():
 def test_other_distances(data):
     X, labels = data
     cosine = cv.evaluate(X, labels, metric="cosine")
-    assert cosine.scores["silhouette"] == pytest.approx(cv.silhouette_score(X, labels, metric="cosine"))
+    assert cosine.scores["silhouette"] == pytest.approx(
+        cv.silhouette_score(X, labels, metric="cosine")
+    )
     assert "always Euclidean" in cosine.notes[0]
     given = cv.evaluate(pdist(X), labels, metric="precomputed")
     assert given.scores["silhouette"] == pytest.approx(cv.silhouette_score(X, labels))

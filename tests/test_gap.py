@@ -72,6 +72,12 @@ def test_boxes():
     assert Box.around(rng.random((5, 40)), "pca").draw(rng).shape == (5, 40)
 
 
+def test_the_box_is_the_same_from_blocks_of_rows(monkeypatch):
+    whole = Box.around(BLOBS, "pca")
+    monkeypatch.setattr("clusterval.selection.references.BLOCK_CELLS", 1)
+    assert_allclose(abs(Box.around(BLOBS, "pca").edges), abs(whole.edges))
+
+
 def test_gap_finds_blobs_and_noise():
     options = {"clusterer": cluster.KMeans(n_init=2), "n_references": 10, "rng": 0}
     result = cv.gap_statistic(BLOBS, ks=range(1, 6), **options)

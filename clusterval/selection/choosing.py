@@ -1,6 +1,7 @@
 """How many clusters? Several criteria, from one fit of each k."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,9 @@ from clusterval.selection.sweep import fit_each_k, sweep_notes
 DEFAULT_CRITERIA = (*DEFAULT_INTERNAL, "gap")
 # Tibshirani's own rule stops at the first dip, which comes early when clusters are many.
 GAP_RULE = "globalSEmax"
+# A reference has no more rows than the larger of these allows. Fitting the references would
+# otherwise take nearly all of the time, to shrink errors that no longer decide anything.
+REFERENCE_ROWS, REFERENCE_ROWS_PER_CLUSTER = 2500, 100
 
 
 @documented
@@ -56,7 +60,7 @@ def choose_k(
         The points, or whatever a pipeline takes.
     {clusterer_of_k}
     criteria : list of str
-        Internal indices and "gap". The gap takes most of the time, but only it can answer 1.
+        Internal indices and "gap". Only the gap can answer 1.
     stability : bool
         Add the mean ARI over bootstrap resamples as a criterion.
     n_resamples : int
@@ -97,14 +101,16 @@ def choose_k(
         rows = Rows.of(X, last, True) if space.kind == "precomputed" else Rows(space.values)
         ks = check_ks(ks, space.n)
         all_ks = sorted({1, *ks})
-        null, no_gap = _null_for(space, box, criteria)
+        null, no_gap = _null_for(space, box, criteria, ks[-1])
         rounds = 2 + n_references * (null is not None) + n_resamples * stability
         repeats.progress.expect(rounds * len(all_ks))
 
         partitions = fit_each_k(rows.values, last, all_ks, rng, repeats)
         gap = None
         if null is not None:
-            logs = within_curves(space.points.values, partitions, null, last, n_references, rng, repeats)
+            logs = within_curves(
+                space.points.values, partitions, null, last, n_references, rng, repeats
+            )
             gap = gap_of(all_ks, *logs, GAP_RULE, box, [])
             curves["gap"], errors["gap"] = gap.gap[-len(ks) :], gap.se[-len(ks) :]
         if stability:
@@ -138,7 +144,7 @@ def choose_k(
     )
 
 
-def _null_for(space: Space, box: BoxKind, criteria: list[str]) -> tuple[Box | None, str]:
+def _null_for(space: Space, box: BoxKind, criteria: list[str], k: int) -> tuple[Box | None, str]:
     """The box of the references, or why there is none."""
     if "gap" not in criteria:
         return None, "it is not in criteria"
@@ -146,7 +152,8 @@ def _null_for(space: Space, box: BoxKind, criteria: list[str]) -> tuple[Box | No
         points = space.points.values
     except UndefinedScoreError as error:
         return None, str(error)
-    return Box.around(points, box), ""
+    n = min(len(points), max(REFERENCE_ROWS, REFERENCE_ROWS_PER_CLUSTER * k))
+    return replace(Box.around(points, box), n=n), ""
 
 
 def _resampled_ari(

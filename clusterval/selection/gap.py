@@ -145,7 +145,9 @@ def within_curves(
     """log W at each k, for the data and for each reference. A reference serves every k."""
     task = partial(_reference_curve, null, clusterer, list(partitions))
     references = list(repeats.map(task, child_seeds(rng, n_references), len(partitions)))
-    return _log_within(points, partitions.values()), np.array(references)
+    # W grows in proportion to the rows, of which a reference may have fewer.
+    shortfall = np.log(len(points) / null.n)
+    return _log_within(points, partitions.values()), np.array(references) + shortfall
 
 
 def gap_of(

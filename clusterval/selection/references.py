@@ -12,6 +12,9 @@ from clusterval.runtime.notices import UndefinedScoreError
 
 BoxKind = Literal["pca", "axes"]
 
+# X is centred this many values at a time, which bounds memory and the wait after Ctrl-C.
+BLOCK_CELLS = 1 << 18
+
 BOX_TITLES = {"pca": "the principal-axes box", "axes": "the feature box"}
 
 
@@ -33,14 +36,21 @@ class Box:
         if kind == "axes":
             return cls(low, high - low, len(points), points.dtype)
         centre = points.mean(axis=0, dtype=np.float64)
-        centred = points - centre
-        axes = np.linalg.svd(np.linalg.qr(centred, mode="r"), full_matrices=False)[2]
-        along = centred @ axes.T
-        low, high = along.min(axis=0), along.max(axis=0)
+        n, d = points.shape
+        blocks = np.array_split(points, max(n // max(BLOCK_CELLS // d, 4 * d), 1))
+        # The triangle of a QR has the principal axes of its rows, and squares nothing.
+        triangle = np.empty((0, d))
+        for block in blocks:
+            triangle = np.linalg.qr(np.vstack([triangle, block - centre]), mode="r")
+        axes = np.linalg.svd(triangle, full_matrices=False)[2]
+        low, high = np.full(len(axes), np.inf), np.full(len(axes), -np.inf)
+        for block in blocks:
+            along = (block - centre) @ axes.T
+            low, high = np.minimum(low, along.min(axis=0)), np.maximum(high, along.max(axis=0))
         return cls(centre + low @ axes, (high - low)[:, None] * axes, len(points), points.dtype)
 
     def draw(self, rng: np.random.Generator) -> NDArray[Any]:
-        """As many points as the data has, in the data's precision."""
+        """`n` points, in the data's precision."""
         unit = rng.random((self.n, len(self.edges)))
         points = unit * self.edges if self.edges.ndim == 1 else unit @ self.edges
         points += self.corner

@@ -8,11 +8,13 @@ parallel region that would hang a forked child.
 from __future__ import annotations
 
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from numbers import Integral
+from pickle import PicklingError
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -68,23 +70,35 @@ class Repeats:
     def _outcomes(
         self, task: Callable[[Item], Outcome], items: Sequence[Item]
     ) -> Iterator[Outcome]:
-        for position, item in enumerate(items):
+        position = 0
+        while position < len(items):
             if self._workers_pay():
-                with self._joblib.parallel_config("loky", inner_max_num_threads=1):
-                    parallel = self._joblib.Parallel(self._n_workers, return_as="generator")
-                call = self._joblib.delayed(_run_alone)
-                yield from parallel(call(task, rest) for rest in items[position:])
-                return
-            start = time.monotonic()
-            outcome = _run_alone(task, item)
-            self._seconds += time.monotonic() - start
-            yield outcome
+                try:
+                    for outcome in self._on_workers(task, items[position:]):
+                        position += 1
+                        yield outcome
+                except PicklingError:  # A clusterer that holds a lock, say, has to stay here.
+                    self._n_workers = 1
+            else:
+                start = time.monotonic()
+                outcome = _run_alone(task, items[position])
+                self._seconds += time.monotonic() - start
+                position += 1
+                yield outcome
+
+    def _on_workers(
+        self, task: Callable[[Item], Outcome], items: Sequence[Item]
+    ) -> Iterator[Outcome]:
+        settings = sys.modules["sklearn"].get_config() if "sklearn" in sys.modules else None
+        with self._joblib.parallel_config("loky", inner_max_num_threads=1):
+            parallel = self._joblib.Parallel(self._n_workers, return_as="generator")
+        return parallel(self._joblib.delayed(_run_alone)(task, item, settings) for item in items)
 
     def _workers_pay(self) -> bool:
-        if self._n_workers > 1 and not self._uses_workers and self._seconds >= WARM_UP:
+        if not self._uses_workers and self._seconds >= WARM_UP:
             pace = self._seconds / max(self.progress.done, 1)
             self._uses_workers = pace * self.progress.left >= WORTH_WORKERS
-        return self._uses_workers
+        return self._uses_workers and self._n_workers > 1
 
 
 def child_seeds(rng: np.random.Generator, count: int) -> list[tuple[int, int]]:
@@ -99,7 +113,10 @@ def check_count(count: Any, argument: str, least: int = 1) -> int:
     return int(count)
 
 
-def _run_alone(task: Callable[[Item], Outcome], item: Item) -> Outcome:
+def _run_alone(task: Callable[[Item], Outcome], item: Item, settings: Any = None) -> Outcome:
+    if settings is not None:  # The caller's scikit-learn settings, which a worker lacks.
+        with require("sklearn", "select").config_context(**settings):
+            return _run_alone(task, item)
     # An estimator's own `n_jobs` would start a second pool inside ours.
     with require("joblib", "select").parallel_config("sequential"):
         return task(item)
