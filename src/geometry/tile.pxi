@@ -108,9 +108,11 @@ cdef inline void store_tile(
     Form form, const Tile* tile, int series_columns, real* out
 ) noexcept nogil:
     cdef int j, v
+    cdef vec value
     for v in range(VECTORS):
         for j in range(TILE):
-            store(out + j * PANEL + v * LANES, finish(form, tile.at[j][v], j >= TILE - series_columns))
+            value = finish(form, tile.at[j][v], j >= TILE - series_columns)
+            store(out + j * PANEL + v * LANES, value)
 
 
 cdef inline void fill_tiles_of(

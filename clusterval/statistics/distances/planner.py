@@ -18,7 +18,7 @@ from clusterval.runtime.runner import Runner
 from clusterval.statistics.distances.nearness import Nearness
 from clusterval.statistics.groups import Groups, group_rows
 
-# A batch lists this many rows, or 1.5 n if that is more, at 16 bytes each. Its tables of demand have
+# A batch lists this many rows, or 1.5 n if that is more, at 16 bytes each. Its demand tables have
 # a byte a cell, and this many times more cells. Larger batches load the rows less often.
 BATCH_ROWS = 1 << 20
 CELLS_PER_ROW = 8
