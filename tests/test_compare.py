@@ -81,6 +81,8 @@ def test_names_stay_text_in_html():
 def test_errors_name_the_labeling():
     with pytest.raises(ValueError, match=r"labelings\['short'\] has 149"):
         cv.compare(X, {"true": TRUE, "short": TRUE[1:]})
+    with pytest.raises(ValueError, match=r"labelings\['short'\] has 149"):
+        cv.compare(None, {"true": TRUE, "short": TRUE[1:]})
     with pytest.raises(TypeError, match="must map names to labels"):
         cv.compare(X, [TRUE])
     with pytest.raises(ValueError, match="needs reference="):

@@ -183,6 +183,23 @@ def test_frames_name_their_features_and_must_be_aligned(data):
         cv.evaluate(X, pandas.Series(labels)[::-1])
 
 
+def test_arrow_tables_name_their_features(data):
+    table = pytest.importorskip("pyarrow").table({"a": data[0][:, 0], "b": data[0][:, 1] * 1000})
+    assert "feature b spreads" in notes_of(table, data[1])
+
+
+def test_noise_as_text_is_pointed_out(data):
+    with pytest.warns(cv.NoiseLabelWarning):
+        assert "is text" in notes_of(data[0], with_noise(data[1]).astype(str))
+
+
+def test_density_indices_treat_noise_as_their_functions_do(data):
+    X, noisy = data[0], with_noise(data[1])
+    scores = cv.evaluate(X, noisy, indices=["dbcv", "dunn"]).scores
+    expected = {"dbcv": cv.dbcv_score(X, noisy), "dunn": cv.dunn_score(X, noisy, noise="exclude")}
+    assert scores == expected
+
+
 def test_to_dict_is_strict_json():
     report = cv.evaluate([0, 0, 5, 5, 9], [0, 0, 1, 1, -1], reference=list("aabbb"))
     content = json.loads(json.dumps(report.to_dict(), allow_nan=False))

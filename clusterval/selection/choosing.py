@@ -150,8 +150,8 @@ def _null_for(space: Space, box: BoxKind, criteria: list[str], k: int) -> tuple[
         return None, "it is not in criteria"
     try:
         points = space.points.values
-    except UndefinedScoreError as error:
-        return None, str(error)
+    except UndefinedScoreError:
+        return None, "its references need dense, complete features"
     n = min(len(points), max(REFERENCE_ROWS, REFERENCE_ROWS_PER_CLUSTER * k))
     return replace(Box.around(points, box), n=n), ""
 
@@ -212,4 +212,4 @@ def _verdict_notes(
         )
     yield from edge_notes(picks, ks, floor=2)
     if gap is None:
-        yield f"Whether there are clusters at all was not tested. There is no gap: {no_gap}."
+        yield f"Whether there are clusters at all was not tested. That takes the gap, but {no_gap}."

@@ -15,10 +15,11 @@ from clusterval.inputs.partition import NoisePolicy, Partition
 from clusterval.runtime.notices import UndefinedScoreError
 from clusterval.runtime.results import cell_text, jsonable
 from clusterval.runtime.runner import Runner
-from clusterval.selection.evaluator import Evaluator, choose_indices, find_index
+from clusterval.selection.evaluator import Evaluator, choose_indices, column_names, find_index
 from clusterval.selection.parameters import documented
 from clusterval.selection.report import Report, direction, merit
 from clusterval.selection.summary import Columns, Section, Summarised, counted, listed
+from clusterval.statistics.contingency import check_lengths
 
 # The printout gives the pairwise ARI of at most this many labelings.
 SHOWN_PAIRWISE = 12
@@ -174,6 +175,8 @@ def compare(
         partitions = [
             evaluator.encode(labels, arguments[name]) for name, labels in labelings.items()
         ]
+        for argument, partition in zip(inputs, partitions, strict=True):
+            check_lengths(partitions[0].codes, partition.codes, (next(iter(inputs)), argument))
         reports = dict(zip(labelings, evaluator.reports(partitions), strict=True))
         pairwise_ari = _pairwise_ari(evaluator, partitions)
     ranks = {
@@ -191,8 +194,7 @@ def compare(
 
 
 def _named_labelings(labelings: Any) -> Mapping[Any, Any]:
-    if hasattr(labelings, "columns"):
-        names = list(getattr(labelings, "column_names", labelings.columns))
+    if (names := column_names(labelings)) is not None:
         labelings = {name: labelings[name] for name in names}
     if not isinstance(labelings, Mapping):
         raise TypeError(

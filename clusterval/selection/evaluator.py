@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -49,6 +50,8 @@ def choose_indices(indices: Any, has_points: bool, has_reference: bool) -> list[
         named = [index for index in INDICES.values() if usable[index.kind]]
     else:
         names = [] if indices is None else [indices] if isinstance(indices, str) else indices
+        if not isinstance(names, Iterable):
+            raise TypeError(f"indices must be a name, a list of names or 'all', not {indices!r}")
         named = [find_index(name) for name in dict.fromkeys(names)]
         if indices is not None and not named and (has_points or has_reference):
             raise ValueError("indices is empty; leave it as None for the usual ones")
@@ -108,7 +111,7 @@ class Evaluator:
         if tol is not None:
             check_precision(tol, confidence)
             sampling = tol, confidence, np.random.default_rng(rng)
-        columns = list(X.columns) if hasattr(X, "columns") else None
+        columns = column_names(X)
         return cls(runner, chosen, space, classes, noise, weights, sampling, columns)
 
     def encode(self, labels: Any, argument: str) -> Partition:
@@ -183,6 +186,8 @@ class Evaluator:
                 f"The {metric} distance does not apply to {listed(euclidean)}: indices that are "
                 "defined by centroids are always Euclidean."
             )
+        if metric == "euclidean" and INDICES["dbcv"] in self.indices:
+            found.append("DBCV uses the square of the Euclidean distance, as its authors do.")
         if "w" not in self.space.options:  # Weights on the features change their scales.
             sample = self.space.values[notes.sample_positions(*self.space.values.shape)]
             found += notes.feature_notes(sample, self.space.metric, self.columns)
@@ -248,6 +253,13 @@ class _Stages(Progress):
         to_come = (self.done + self.left) / self.current * (self.count - self.current)
         self.whole.expect(work + self.left + to_come)
         self.whole.advance(work)
+
+
+def column_names(table: Any) -> list[Any] | None:
+    """The column names of a pandas, polars or pyarrow table; None for anything else."""
+    if not hasattr(table, "columns"):
+        return None
+    return list(table.column_names if hasattr(type(table), "column_names") else table.columns)
 
 
 def _metric_name(metric: Any) -> str:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from clusterval.indices.score import Score
 from clusterval.indices.table import INDICES, Index
-from clusterval.inputs.partition import NoisePolicy
+from clusterval.inputs.partition import TEXT_NOISE, NoisePolicy
 from clusterval.runtime.notices import UndefinedScoreError
 from clusterval.selection import notes
 from clusterval.selection.report import Report
@@ -68,6 +68,8 @@ def assemble(
     found = [*findings.notes()]
     if n_noise:
         found.append(_noise_note(n_noise, n, noise, findings.scores))
+    elif noise != "cluster" and names.dtype.kind in "UO" and (names == "-1").any():
+        found.append(f"Caution: {TEXT_NOISE}.")
     found += notes.size_notes(names, sizes)
     silhouette = findings.parts.get("silhouette")
     found += notes.dominance_notes(names, sizes, silhouette)

@@ -39,7 +39,7 @@ class Box:
         n, d = points.shape
         blocks = np.array_split(points, max(n // max(BLOCK_CELLS // d, 4 * d), 1))
         # The triangle of a QR has the principal axes of its rows, and squares nothing.
-        triangle = np.empty((0, d))
+        triangle: Any = np.empty((0, d))
         for block in blocks:
             triangle = np.linalg.qr(np.vstack([triangle, block - centre]), mode="r")
         axes = np.linalg.svd(triangle, full_matrices=False)[2]

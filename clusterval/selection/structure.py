@@ -14,7 +14,7 @@ from clusterval.inputs.space import check_space
 from clusterval.runtime.results import cell_text, jsonable
 from clusterval.runtime.runner import Runner
 from clusterval.selection.clusterers import Clusterer, draw_seed
-from clusterval.selection.evaluator import Evaluator, choose_indices
+from clusterval.selection.evaluator import Evaluator, find_index
 from clusterval.selection.parameters import documented
 from clusterval.selection.references import BOX_TITLES, Box, BoxKind, check_box
 from clusterval.selection.repeats import Repeats, check_count, child_seeds
@@ -113,7 +113,8 @@ def structure_test(
     """
     check_box(box)
     n_references = check_count(n_references, "n_references")
-    choose_indices([index], has_points=True, has_reference=False)
+    if find_index(index).kind != "internal":
+        raise ValueError(f"index must be an internal one, such as 'silhouette', not {index!r}")
     clusterer, rng = Clusterer.of(clusterer, k_varies=False), np.random.default_rng(rng)
     clusterer.refuse_pairs("the test for structure", metric)
     frame = X[:0] if clusterer.is_pipeline and hasattr(X, "columns") else None
