@@ -1,5 +1,6 @@
 """A dense X with missing values, which only the distance "nan_euclidean" accepts."""
 
+import math
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clusterval.inputs.points import Points, _as_matrix, check_points
+from clusterval.inputs.points import SAFE_SPAN, TOP_EXPONENT, Points, _as_matrix, check_points
 from clusterval.runtime.runner import Runner
 
 
@@ -21,6 +22,20 @@ class GappedPoints:
     def values(self) -> NDArray[np.floating[Any]]:
         """The rows as stored."""
         return self.rows.values
+
+    def scaled_for(self, is_scored: NDArray[np.bool_]) -> Points:
+        """The rows, at a scale that suits those that are scored."""
+        if not self.rows.may_underflow:
+            return self.rows
+        values = np.where(is_scored[:, None], self.values, 0)
+        exponents = np.frexp(values[np.abs(values) > 0])[1]
+        top = int(exponents.max(initial=-1074))
+        if len(exponents) and top - np.median(exponents) > SAFE_SPAN["float64"]:
+            raise ValueError(
+                "most values of X are over 1e180 times smaller than its largest, so float64 cannot "
+                "hold the squares of both; look for a placeholder such as 1e308"
+            )
+        return Points(values, math.ldexp(1, min(TOP_EXPONENT["float64"] - top, 1023)))
 
 
 def check_gapped(X: Any, runner: Runner, missing_values: Any = np.nan) -> Points | GappedPoints:

@@ -31,10 +31,10 @@ DISTANCES = {
     "mahalanobis": Distance("whitened", ("VI",)),
     "cosine": Distance("angle"),
     "correlation": Distance("angle"),
-    "braycurtis": Distance("pairwise"),
-    "canberra": Distance("pairwise"),
-    "haversine": Distance("pairwise", ()),
-    "nan_euclidean": Distance("pairwise", ("missing_values",)),
+    "braycurtis": Distance("ratio"),
+    "canberra": Distance("ratio"),
+    "haversine": Distance("sphere", ()),
+    "nan_euclidean": Distance("gapped", ("missing_values",)),
     "dice": Distance("boolean"),
     "jaccard": Distance("boolean"),
     "rogerstanimoto": Distance("boolean", aliases=("sokalmichener",)),
@@ -46,6 +46,8 @@ DISTANCES = {
 }
 _CANONICAL = {alias: name for name, kind in DISTANCES.items() for alias in (name, *kind.aliases)}
 _NORM_OF_ORDER = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
+# A Minkowski distance reaches d ** (1 / p) times a difference. Kernels have room for 2 ** this.
+MAX_EXPONENT = 700
 
 
 def check_metric(metric: Any, options: Mapping[str, Any]) -> tuple[Metric, dict[str, Any]]:
@@ -83,6 +85,8 @@ def check_feature_options(name: str, options: Mapping[str, Any], d: int) -> dict
         raise ValueError(
             f"metric='haversine' needs 2 columns, latitude and longitude in radians; X has {d}"
         )
+    if name == "minkowski" and math.log2(d) > MAX_EXPONENT * options["p"]:
+        raise ValueError(f"p={options['p']:g} is so small that distances in {d} features overflow")
     shapes = {"w": (d,), "V": (d,), "VI": (d, d)}
     checked = dict(options)
     for key in shapes.keys() & options.keys():

@@ -16,6 +16,10 @@ from clusterval.runtime.runner import Runner
 
 __all__ = ["Metric", "Space", "check_space"]
 
+# Sparse rows are read as dense ones if that takes at most this many cells for each stored value
+# and each row, or this many in all.
+CELLS_PER_VALUE = 4
+SMALL_BLOCK = 1 << 16
 # The most values of a sparse X that are made dense, for a method that has no sparse form.
 DENSE_BLOCK = 1 << 24
 
@@ -53,6 +57,12 @@ class Space:
         """The number of rows."""
         return self.data.n if isinstance(self.data, DistanceMatrix) else self.values.shape[0]
 
+    @property
+    def is_nearly_dense(self) -> bool:
+        """Whether sparse rows are so full or so small that their dense form is hardly larger."""
+        room = max(CELLS_PER_VALUE * (self.values.nnz + self.n), SMALL_BLOCK)
+        return bool(math.prod(self.values.shape) <= room)
+
     @cached_property
     def points(self) -> Points:
         """Dense, complete rows. Where there are none, this is an `UndefinedScoreError`."""
@@ -62,7 +72,7 @@ class Space:
             raise UndefinedScoreError("this index needs features, but X holds distances")
         if isinstance(self.data, GappedPoints):
             raise UndefinedScoreError("this index needs complete rows, but X has missing values")
-        if math.prod(self.values.shape) > DENSE_BLOCK:
+        if math.prod(self.values.shape) > DENSE_BLOCK and not self.is_nearly_dense:
             raise UndefinedScoreError(
                 f"this needs dense rows, and a sparse X of over {DENSE_BLOCK:,} cells is never "
                 "made dense; pass X.toarray(), or reduce its features first"
@@ -71,20 +81,23 @@ class Space:
             return check_points(self.values.toarray(), runner)
 
 
+def check_features(X: Any, runner: Runner) -> Points | SparsePoints:
+    """Check complete rows, dense or sparse."""
+    return check_sparse(X) if is_sparse(X) else check_points(X, runner)
+
+
 def check_space(X: Any, runner: Runner, metric: Metric = "euclidean", **options: Any) -> Space:
     """Check X, the metric and its options."""
     metric, options = check_metric(metric, options)
     if metric == "precomputed":
         return Space(check_matrix(X), metric)
     data: Points | SparsePoints | GappedPoints
-    if is_sparse(X):
-        if "missing_values" in options:
-            raise ValueError("missing_values needs a dense X")
-        data = check_sparse(X)
-    elif metric == "nan_euclidean":
+    if metric == "nan_euclidean" and not is_sparse(X):
         data, options = check_gapped(X, runner, **options), {}
+    elif metric == "nan_euclidean" and options:
+        raise ValueError("missing_values needs a dense X")
     else:
-        data = check_points(X, runner)
+        data = check_features(X, runner)
     if metric == "nan_euclidean" and not isinstance(data, GappedPoints):
         metric = "euclidean"
     if isinstance(data, Points) and looks_like_distances(data.values):

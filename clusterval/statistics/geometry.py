@@ -1,14 +1,19 @@
 """The statistics of one clustering, each computed once however many indices read it."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from clusterval.inputs.clustering import Clustering
-from clusterval.inputs.points import Points
+from clusterval.inputs.points import Points, check_points
 from clusterval.runtime.runner import Runner
 from clusterval.statistics.distances.centroids import nearest_centroids
+from clusterval.statistics.distances.nearness import Nearness
 from clusterval.statistics.groups import Groups, group_rows
 from clusterval.statistics.moments import Moments, cluster_moments, radius_sums
+from clusterval.statistics.sparse_moments import SparseMoments, sparse_moments
+from clusterval.statistics.split import scored_matrix, split_rows
 
 # Scaled mean squared distances under this have lost digits to underflow.
 LEAST_SQUARE = 2.0**-900
@@ -22,14 +27,31 @@ class Geometry:
         self.runner = runner
         self._members: Groups | None = None
         self._moments: Moments | None = None
+        self._points: Points | None = None
         data = clustering.space.data
-        if isinstance(data, Points) and data.may_underflow:
-            self._refuse_underflow()
+        is_euclidean = clustering.space.metric in ("euclidean", "sqeuclidean")
+        if is_euclidean and isinstance(data, Points) and data.may_underflow:
+            self.moments()  # Refuses what no scale can hold.
 
     @property
     def points(self) -> Points:
-        """The rows of X."""
-        return self.clustering.space.points
+        """The rows of X, or an `UndefinedScoreError` if they cannot be had as a dense array."""
+        if self._points is None:
+            points, codes = self.clustering.space.points, self.clustering.partition.codes
+            if points.may_underflow and codes.min() < 0:  # Rows left out must not set the scale.
+                points = check_points(points.values * (codes >= 0)[:, None], self.runner)
+            self._points = points
+        return self._points
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether X is sparse, and too wide and empty to be read as `points`."""
+        space = self.clustering.space
+        return space.kind == "sparse" and not space.is_nearly_dense
+
+    def sparse_matrix(self) -> Any:
+        """A sparse X in float64, with nothing in the rows that are left out."""
+        return scored_matrix(self.clustering.space.values, self.clustering.partition.codes)
 
     @property
     def members(self) -> Groups:
@@ -44,13 +66,36 @@ class Geometry:
         return np.flatnonzero(self.clustering.partition.codes >= 0)
 
     def moments(self, *, skews: bool = False) -> Moments:
-        """The Euclidean moments of each cluster."""
-        if self._moments is None or (skews and self._moments.skews is None):
-            partition, weights = self.clustering.partition, self.clustering.weights
-            self._moments = cluster_moments(
-                self.points, partition, self.runner, weights, skews=skews
+        """The Euclidean moments of each cluster. Those of sparse rows have no skews."""
+        moments, clustering, runner = self._moments, self.clustering, self.runner
+        if self.is_sparse:
+            if moments is None:
+                rows = split_rows(self.sparse_matrix())
+                moments = sparse_moments(rows, clustering, self.members, runner)
+                if rows.common.may_underflow:
+                    self._refuse_underflow(moments)
+        elif moments is None or (skews and moments.skews is None):
+            moments = cluster_moments(
+                self.points, clustering.partition, runner, clustering.weights, skews=skews
             )
-        return self._moments
+            if self.points.may_underflow:
+                self._refuse_underflow(moments)
+        self._moments = moments
+        return moments
+
+    def mean_squares(
+        self,
+        moments: Moments,
+        rows: NDArray[np.int64] | None = None,
+        scales: tuple[float, ...] = (),
+        points: Points | None = None,
+    ) -> Nearness:
+        """Nearness under the squared distance. Dense moments are of `points`, by default X's."""
+        codes, rows = self.clustering.partition.codes, self.scored_rows if rows is None else rows
+        if isinstance(moments, SparseMoments):
+            return moments.nearest_centroids(codes, rows, self.runner, scales)
+        points = points or self.points
+        return nearest_centroids(points, codes, rows, moments, moments.spread, self.runner, scales)
 
     def scatters(self, q: float) -> NDArray[np.float64]:
         """Each cluster's power mean, of order q, of the distances to its centroid."""
@@ -58,8 +103,11 @@ class Geometry:
         if q in (1, 2):
             return moments.radius if q == 1 else np.sqrt(moments.spread)
         codes, scored = clustering.partition.codes, clustering.scored
-        radii = np.empty(len(codes))
-        radius_sums(self.points, codes, moments.parts, self.runner, radii=radii)
+        if isinstance(moments, SparseMoments):
+            radii = moments.radii
+        else:
+            radii = np.empty(len(codes))
+            radius_sums(self.points, codes, moments.parts, self.runner, radii=radii)
         codes, radii = codes[scored], radii[scored]
         # Powers are taken of shares of the largest radius, so that none overflows.
         largest = np.zeros(len(moments.counts))
@@ -70,10 +118,8 @@ class Geometry:
             powers *= clustering.weights[scored]
         return largest * (np.bincount(codes, powers) / moments.counts) ** (1 / q)
 
-    def _refuse_underflow(self) -> None:
-        moments, rows, codes = self.moments(), self.scored_rows, self.clustering.partition.codes
-        found = nearest_centroids(self.points, codes, rows, moments, moments.spread, self.runner)
-        if (lost := found.nearest < LEAST_SQUARE).any():
+    def _refuse_underflow(self, moments: Moments) -> None:
+        if (lost := self.mean_squares(moments).nearest < LEAST_SQUARE).any():
             raise ValueError(
                 f"the distances around row {lost.argmax()} of X are over 1e190 times smaller than "
                 "its largest value, so float64 cannot hold the squares of both; look for a "

@@ -96,6 +96,19 @@ def two_parts(pivots: Floats, offsets: Floats) -> Floats:
     return parts
 
 
+def centroid_parts(
+    points: Points, partition: Partition, runner: Runner, weights: Floats | None = None
+) -> Floats:
+    """The `parts` of `Moments`."""
+    passes = kernels("moments")
+    codes, k, d = partition.codes, len(partition.sizes), points.values.shape[1]
+    pivots = np.empty((k, d))
+    runner.run(passes.Gather(points, runner.run(FirstRows(codes, k)).found, pivots))
+    offsets = np.zeros((_n_slices(points, k), k, d))
+    runner.run(passes.Offsets(points, weights, codes, pivots, offsets))
+    return two_parts(pivots, offsets.sum(axis=0) / cluster_counts(partition, weights)[:, None])
+
+
 def cluster_moments(
     points: Points,
     partition: Partition,
@@ -105,15 +118,8 @@ def cluster_moments(
     skews: bool = False,
 ) -> Moments:
     """The moments of each cluster, for any number of clusters."""
-    passes = kernels("moments")
-    codes, k, d = partition.codes, len(partition.sizes), points.values.shape[1]
-    counts = cluster_counts(partition, weights)
-    pivots = np.empty((k, d))
-    runner.run(passes.Gather(points, runner.run(FirstRows(codes, k)).found, pivots))
-    offsets = np.zeros((_n_slices(points, k), k, d))
-    runner.run(passes.Offsets(points, weights, codes, pivots, offsets))
-    parts = two_parts(pivots, offsets.sum(axis=0) / counts[:, None])
-    del pivots, offsets
+    codes, counts = partition.codes, cluster_counts(partition, weights)
+    parts = centroid_parts(points, partition, runner, weights)
     powers, skew_sums = radius_sums(points, codes, parts, runner, weights, skews=skews)
     radius, spread, fourth = powers.T / counts
     if skew_sums is not None:

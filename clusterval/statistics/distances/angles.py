@@ -1,6 +1,8 @@
 """Rows at unit length. Half their squared distance is the cosine distance, without cancelling."""
 
+import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,16 +10,61 @@ from numpy.typing import NDArray
 from clusterval.inputs.points import Points
 from clusterval.runtime.dispatch import kernels
 from clusterval.runtime.runner import Runner
+from clusterval.statistics.split import SplitRows, split_rows, with_values
+
+# Unit rows within this squared distance differ by the rounding of their lengths alone.
+PARALLEL = 2.0**-96
 
 
 def unit_rows(points: Points, codes: NDArray[np.int32], runner: Runner, *, centre: bool) -> Points:
     """The same array, read at unit length. Centred first, rows give the correlation distance."""
     normalizers = np.empty((len(codes), 4))
     runner.run(kernels("moments").Normalizers(points, centre, normalizers))
-    if (undefined := np.isinf(normalizers[:, 3]) & (codes >= 0)).any():
+    _refuse_undefined(np.isinf(normalizers[:, 3]) & (codes >= 0), centre)
+    return replace(points, scale=1.0, precision="float64", normalizers=normalizers)
+
+
+def sparse_unit_rows(matrix: Any, codes: NDArray[np.int32], *, centre: bool) -> SplitRows:
+    """The same for the result of `scored_matrix`.
+
+    Centring would fill the rows in. They keep their means, and distances take them off as drifts.
+    """
+    n, d = matrix.shape
+    if centre:
+        matrix = _about_medians(matrix)
+    lengths = np.diff(matrix.indptr)
+    _refuse_undefined((lengths == 0) & (codes >= 0), centre)
+    starts, lengths = matrix.indptr[:-1][codes >= 0], lengths[codes >= 0]
+    values = matrix.data / np.maximum.reduceat(np.abs(matrix.data), starts).repeat(lengths)
+    drifts = np.add.reduceat(values, starts) / math.sqrt(d) if centre else 0
+    norms = np.sqrt(np.add.reduceat(values * values, starts) - drifts**2)
+    values /= norms.repeat(lengths)
+    rows = split_rows(with_values(matrix, values), None)
+    if not centre:
+        return rows
+    unit_drifts = np.zeros(n)
+    unit_drifts[codes >= 0] = drifts / norms
+    return replace(rows, drifts=unit_drifts)
+
+
+def _about_medians(matrix: Any) -> Any:
+    """Shift each row to a median of 0, which most have, so that its mean is small beside it."""
+    from scipy.sparse import vstack
+
+    d = matrix.shape[1]
+    is_full = 2 * np.diff(matrix.indptr) >= d
+    if not is_full.any():
+        return matrix
+    full = matrix[is_full].toarray() / 2  # So that no difference overflows.
+    full -= np.partition(full, d // 2)[:, [d // 2]]
+    stacked = vstack([matrix[~is_full], type(matrix)(full)], format="csr")
+    return stacked[is_full.argsort(kind="stable").argsort()]
+
+
+def _refuse_undefined(undefined: NDArray[np.bool_], centre: bool) -> None:
+    if undefined.any():
         fault, metric = ("constant", "correlation") if centre else ("all zero", "cosine")
         raise ValueError(
             f"row {undefined.argmax()} of X is {fault}, so its {metric} distance is undefined "
             f"({np.count_nonzero(undefined):,} such rows in all); drop them or use another metric"
         )
-    return replace(points, scale=1.0, precision="float64", normalizers=normalizers)

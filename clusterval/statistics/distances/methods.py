@@ -1,27 +1,89 @@
-"""The method for each distance."""
+"""The method for each family of distances."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clusterval.inputs.points import Points
-from clusterval.statistics.distances.angles import unit_rows
+from clusterval.inputs.gaps import GappedPoints
+from clusterval.inputs.matrix import DistanceMatrix
+from clusterval.inputs.metrics import DISTANCES
+from clusterval.inputs.points import TOP_EXPONENT, Points
+from clusterval.statistics.distances import transforms
+from clusterval.statistics.distances.angles import PARALLEL, sparse_unit_rows, unit_rows
 from clusterval.statistics.distances.bounds import Bounds
-from clusterval.statistics.distances.centroids import nearest_centroids
+from clusterval.statistics.distances.calls import by_function, by_scipy
+from clusterval.statistics.distances.given import read_matrix
 from clusterval.statistics.distances.nearness import Method, Nearness
-from clusterval.statistics.distances.planner import Demand, Planner
+from clusterval.statistics.distances.panels import PanelMeasurer
+from clusterval.statistics.distances.planner import Demand, Measurer, Planner
+from clusterval.statistics.distances.sweeps import sweep_cost, sweep_features
 from clusterval.statistics.distances.tiles import TileMeasurer
 from clusterval.statistics.geometry import Geometry
 from clusterval.statistics.moments import Moments, cluster_moments
+from clusterval.statistics.sparse_moments import sparse_moments
+from clusterval.statistics.split import SplitRows, split_rows, with_values
+
+Rows = NDArray[np.int64] | None
+
+# A sparse row whose mean distances are under this share of its own size has lost too many digits.
+CANCELLED = 2.0**-10
 
 
 def method_for(geometry: Geometry) -> Method:
     """Prepare the fastest exact way to find nearness under the geometry's distance."""
     space = geometry.clustering.space
-    return METHODS[str(space.metric)](geometry, **space.options)
+    if not isinstance(space.metric, str):
+        return by_function(geometry)
+    family = DISTANCES[space.metric].family
+    if "w" not in space.options:
+        return FAMILIES[family](geometry, space.metric)
+    if family == "norm" or space.metric == "cosine":
+        return method_for(transforms.weighted(geometry))
+    return by_scipy(geometry)
+
+
+@dataclass(frozen=True)
+class Linear:
+    """A `Method` that takes no pass over the pairs."""
+
+    find: Callable[[Rows], Nearness]
+    needs_pairs = False
+
+    def __call__(self, rows: Rows = None) -> Nearness:
+        """See `Method`."""
+        return self.find(rows)
+
+    @classmethod
+    def all_at_once(cls, find: Callable[[], Nearness]) -> "Linear":
+        """For a method that finds some rows no sooner than all of them."""
+        once = cache(find)
+        return cls(lambda rows: find() if rows is None else once())
+
+
+def norm(geometry: Geometry, name: str) -> Method:
+    """The Minkowski distances, and the square of the Euclidean."""
+    space = geometry.clustering.space
+    if name == "sqeuclidean":
+        moments = geometry.moments()
+        return Linear(partial(geometry.mean_squares, moments, scales=(moments.scale,) * 2))
+    if name == "manhattan" or space.values.shape[1] == 1:
+        return separable(geometry, "manhattan")
+    p = space.options.get("p", 0)
+    if geometry.is_sparse:
+        # Under 2 ** -1, no power of a difference overflows.
+        rows = split_rows(geometry.sparse_matrix(), -1 if p else TOP_EXPONENT["float64"])
+        if name == "euclidean" and rows.common.may_underflow:
+            geometry.moments()  # Refuses what no scale can hold.
+        return _planned(geometry, _panels(geometry, rows, (rows.scale,), name, p))
+    if name == "euclidean":
+        return euclidean(geometry)
+    # A root of order under 1 magnifies rounding, and can leave the range of float32.
+    points = replace(geometry.points, precision="float64") if 0 < p < 1 else geometry.points
+    return _planned(geometry, TileMeasurer(points, geometry.clustering, geometry.runner, name, p))
 
 
 def euclidean(geometry: Geometry) -> Method:
@@ -40,52 +102,120 @@ def euclidean(geometry: Geometry) -> Method:
     return Planner(clustering, geometry.members, measurer, runner, bound)
 
 
-def tiled(geometry: Geometry, form: str, p: float = 0) -> Method:
-    """Tiles, for every pair."""
-    clustering, runner = geometry.clustering, geometry.runner
-    measurer = TileMeasurer(geometry.points, clustering, runner, form, p)
-    return Planner(clustering, geometry.members, measurer, runner)
+def separable(geometry: Geometry, name: str) -> Method:
+    """Manhattan and Hamming: a feature at a time, unless clusters are so small that pairs win."""
+    clustering, runner, hamming = geometry.clustering, geometry.runner, name == "hamming"
+    measurer: Measurer
+    if geometry.is_sparse:
+        rows = split_rows(geometry.sparse_matrix(), None if hamming else TOP_EXPONENT["float64"])
+        measurer = _panels(geometry, rows, (), name)
+    else:
+        points = Points(geometry.points.values) if hamming else geometry.points
+        rows, measurer = SplitRows.of_dense(points), TileMeasurer(points, clustering, runner, name)
+    measurer.scales = (rows.width if hamming else rows.scale,)
+    n, k = float(clustering.partition.sizes.sum()), len(clustering.counts)
+    if n * n * measurer.pair_cost / (1 if n < measurer.row_cost * k else 2) < sweep_cost(rows, k):
+        return _planned(geometry, measurer)
+
+    def find() -> Nearness:
+        found = sweep_features(rows, clustering, runner, measurer.scales, hamming=hamming)
+        if rows.rare.n_features and not hamming:
+            sizes = rows.rare.matrix(np.abs(rows.rare.values)).sum(axis=1)
+            lost = np.flatnonzero(np.maximum(found.own, found.nearest) < CANCELLED * sizes)
+            found.own[(clustering.partition.sizes == 1).take(clustering.partition.codes)] = 0
+            if len(lost):
+                again = _planned(geometry, measurer)(lost)
+                found.own[lost], found.nearest[lost] = again.own[lost], again.nearest[lost]
+                found.neighbor[lost] = again.neighbor[lost]
+        return found
+
+    return Linear.all_at_once(find)
 
 
-@dataclass(frozen=True)
-class FromMoments:
-    """A mean squared distance is the squared distance to the centroid, plus the spread."""
-
-    geometry: Geometry
-    points: Points
-    moments: Moments
-    scales: tuple[float, ...]
-    needs_pairs = False
-
-    def __call__(self, rows: NDArray[np.int64] | None = None) -> Nearness:
-        """See `Method`."""
-        geometry, moments = self.geometry, self.moments
-        codes = geometry.clustering.partition.codes
-        rows = geometry.scored_rows if rows is None else rows
-        return nearest_centroids(
-            self.points, codes, rows, moments, moments.spread, geometry.runner, self.scales
-        )
-
-
-def sqeuclidean(geometry: Geometry) -> Method:
-    """From the moments alone."""
-    return FromMoments(geometry, geometry.points, geometry.moments(), (geometry.points.scale,) * 2)
-
-
-def angular(geometry: Geometry, *, centre: bool) -> Method:
+def angular(geometry: Geometry, name: str) -> Method:
     """Half the squared distance between unit rows."""
-    partition, runner = geometry.clustering.partition, geometry.runner
-    points = unit_rows(geometry.points, partition.codes, runner, centre=centre)
-    moments = cluster_moments(points, partition, runner, geometry.clustering.weights)
-    return FromMoments(geometry, points, moments, (2.0,))
+    clustering, runner, centre = geometry.clustering, geometry.runner, name == "correlation"
+    codes, points = clustering.partition.codes, None
+    moments: Moments
+    if geometry.is_sparse:
+        split = sparse_unit_rows(geometry.sparse_matrix(), codes, centre=centre)
+        moments = sparse_moments(split, clustering, geometry.members, runner)
+    else:
+        points = unit_rows(geometry.points, codes, runner, centre=centre)
+        moments = cluster_moments(points, clustering.partition, runner, clustering.weights)
+
+    def find(rows: Rows) -> Nearness:
+        found = geometry.mean_squares(moments, rows, (2.0,), points)
+        for means in found.own, found.nearest:
+            means[means < PARALLEL] = 0
+        return found
+
+    return Linear(find)
 
 
-METHODS: dict[str, Callable[..., Method]] = {
-    "euclidean": euclidean,
-    "sqeuclidean": sqeuclidean,
-    "cosine": partial(angular, centre=False),
-    "correlation": partial(angular, centre=True),
-    "manhattan": partial(tiled, form="manhattan"),
-    "chebyshev": partial(tiled, form="chebyshev"),
-    "minkowski": partial(tiled, form="minkowski", p=2),
+def whitened(geometry: Geometry, name: str) -> Method:
+    """The Euclidean distance, on transformed features."""
+    transform = transforms.standardized if name == "seuclidean" else transforms.whitened
+    return method_for(transform(geometry))
+
+
+def ratio(geometry: Geometry, name: str) -> Method:
+    """Distances that have no units, and are measured pair by pair."""
+    is_boolean = DISTANCES[name].family == "boolean"
+    if geometry.is_sparse:
+        matrix = geometry.sparse_matrix()
+        if is_boolean:
+            rows = split_rows(with_values(matrix, np.ones(matrix.nnz)), None)
+        else:
+            rows = split_rows(matrix)
+    else:
+        rows = SplitRows.of_dense(Points(geometry.points.values) if is_boolean else geometry.points)
+    return _planned(geometry, _panels(geometry, rows, (), name))
+
+
+def haversine(geometry: Geometry, name: str) -> Method:
+    """Angles on the sphere."""
+    angles = geometry.points.values.astype(np.float64)
+    far = np.abs(angles) > 4 * math.pi  # The kernel's own reduction is exact for a few turns.
+    angles[far] = np.arctan2(np.sin(angles[far]), np.cos(angles[far]))
+    rows = SplitRows.of_dense(Points(np.column_stack([angles, np.cos(angles[:, 0])])))
+    return _planned(geometry, _panels(geometry, rows, (), name))
+
+
+def gapped(geometry: Geometry, name: str) -> Method:
+    """The Euclidean distance over the features that both rows have, scaled up to all of them."""
+    data = geometry.clustering.space.data
+    assert isinstance(data, GappedPoints)
+    rows = SplitRows.of_dense(data.scaled_for(geometry.clustering.partition.codes >= 0))
+    return _planned(geometry, _panels(geometry, rows, (rows.scale,), name))
+
+
+def precomputed(geometry: Geometry, name: str) -> Method:
+    """Checking the matrix reads all of it, so every row is scored on the way."""
+    data = geometry.clustering.space.data
+    assert isinstance(data, DistanceMatrix)
+    return Linear.all_at_once(partial(read_matrix, data, geometry.clustering, geometry.runner))
+
+
+def _panels(
+    geometry: Geometry, rows: SplitRows, scales: tuple[float, ...], form: str, p: float = 0
+) -> Measurer:
+    return PanelMeasurer(rows, geometry.clustering, geometry.runner, scales, form, p)
+
+
+def _planned(geometry: Geometry, measurer: Measurer) -> Method:
+    return Planner(geometry.clustering, geometry.members, measurer, geometry.runner)
+
+
+FAMILIES: dict[str, Callable[[Geometry, str], Method]] = {
+    "norm": norm,
+    "count": separable,
+    "angle": angular,
+    "whitened": whitened,
+    "ratio": ratio,
+    "boolean": ratio,
+    "sphere": haversine,
+    "gapped": gapped,
+    "scipy": lambda geometry, name: by_scipy(geometry),
+    "precomputed": precomputed,
 }

@@ -1,0 +1,20 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from clusterval._kernels.jobs import Job
+from clusterval.statistics.groups import Groups
+from clusterval.statistics.split import RareValues
+
+class SparseMeans(Job):
+    lengths: NDArray[np.int64]
+    found_features: NDArray[np.int32]
+    pivots: NDArray[np.float64]
+    offsets: NDArray[np.float64]
+    def __init__(
+        self,
+        rare: RareValues,
+        weights: NDArray[np.float64] | None,
+        counts: NDArray[np.float64],
+        members: Groups,
+        places: NDArray[np.int64],
+    ) -> None: ...

@@ -1,0 +1,124 @@
+"""Distances that only Python can measure: the user's function, and scipy's `cdist`.
+
+Each call is dear, so a row is measured against the later rows only, and its distances are added to
+both sides' sums. Memory stays at one row of distances, and n x k sums where they fit.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clusterval.inputs.metrics import DISTANCES
+from clusterval.statistics.distances.nearness import Method, Nearness
+from clusterval.statistics.distances.panels import undefined_distance
+from clusterval.statistics.geometry import Geometry
+
+Measure = Callable[[int, int, int], Any]
+"""Given i, start and stop: the distances from scored row i to that range of the scored rows."""
+
+# The most n x k sums to keep. Past this, each pair is measured twice.
+MAX_SUMS = 1 << 24
+# A distance may be this share of the largest below 0, as rounding leaves 1 - cos.
+ROUNDING = 1e-6
+
+
+def by_function(geometry: Geometry) -> Method:
+    """The user's function gets rows as X had them, the earlier row first."""
+    space, scored = geometry.clustering.space, geometry.scored_rows
+    function, options, values = space.metric, space.options, space.values
+    assert callable(function)
+    if isinstance(space.dtype, np.dtype) and space.dtype.kind in "biuf":
+        values = values.astype(space.dtype, copy=False)
+    if space.kind == "sparse":
+        rows = [values[row : row + 1] for row in scored]
+    else:
+        values = values.view()
+        values.flags.writeable = False
+        rows = [values[row] for row in scored]
+
+    def measure(i: int, start: int, stop: int) -> list[float]:
+        row = rows[i]
+        if start < i:
+            return [function(other, row, **options) for other in rows[start:stop]]
+        return [function(row, other, **options) for other in rows[start:stop]]
+
+    return RowByRow(geometry, measure, getattr(function, "__name__", "given"))
+
+
+def by_scipy(geometry: Geometry) -> Method:
+    """For the names and options that no kernel covers."""
+    from scipy.spatial.distance import cdist
+
+    space = geometry.clustering.space
+    name, values = str(space.metric), geometry.points.values[geometry.clustering.scored]
+    values = values != 0 if DISTANCES[name].family == "boolean" else values.astype(np.float64)
+
+    def measure(i: int, start: int, stop: int) -> NDArray[np.float64]:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return cdist(values[i : i + 1], values[start:stop], name, **space.options)[0]
+
+    return RowByRow(geometry, measure, name)
+
+
+@dataclass(frozen=True)
+class RowByRow:
+    """A `Method` that never measures a row against itself, unless it is repeated."""
+
+    geometry: Geometry
+    measure: Measure
+    name: str
+    needs_pairs = True
+
+    def __call__(self, rows: NDArray[np.int64] | None = None) -> Nearness:
+        """See `Method`."""
+        clustering, scored = self.geometry.clustering, self.geometry.scored_rows
+        codes, counts, n = clustering.partition.codes[scored], clustering.counts, len(scored)
+        weights = np.ones(n) if clustering.weights is None else clustering.weights[scored]
+        shares = rows is None and n * len(counts) <= MAX_SUMS
+        earlier = np.zeros((len(counts), n if shares else 0))
+        asked = range(n) if rows is None else scored.searchsorted(rows).tolist()
+        found = Nearness.unknown(len(clustering.partition.codes), "float64")
+        progress = self.geometry.runner.progress
+        progress.expect(1e3 * n * len(asked) / (1 + shares))
+        largest, lowest = 0.0, (0.0, 0, 0)
+        for i in asked:
+            start = i if shares else 0
+            distances = self._line(i, start, scored, is_repeated=weights[i] > 1)
+            at = int(distances.argmin())
+            largest = max(largest, distances.max())
+            lowest = min(lowest, (distances[at], scored[i], scored[start + at]))
+            np.maximum(distances, 0, out=distances)
+            terms = distances * weights[start:]
+            terms[i - start] = distances[i - start] * (weights[i] - 1)
+            sums: NDArray[Any] = np.bincount(codes[start:], terms, len(counts))
+            if shares:
+                sums += earlier[:, i]
+                earlier[codes[i], i:] += weights[i] * distances
+            means, row = sums / counts, scored[i]
+            found.own[row], means[codes[i]] = means[codes[i]], np.inf
+            found.nearest[row] = nearest = means.min()
+            found.neighbor[row] = (means <= nearest * (1 + found.tie)).argmax()
+            progress.advance(1e3 * len(distances))
+        if lowest[0] < -ROUNDING * largest:
+            raise undefined_distance(*lowest[1:], self.name, f"it is negative, {lowest[0]:g}")
+        return found
+
+    def _line(
+        self, i: int, start: int, scored: NDArray[np.int64], *, is_repeated: bool
+    ) -> NDArray[np.float64]:
+        """The distances from scored row i to those from `start` on."""
+        distances = np.zeros(len(scored) - start)
+        for first, stop in (start, i), (i if is_repeated else i + 1, len(scored)):
+            if first < stop:
+                measured = np.asarray(self.measure(i, first, stop))
+                if measured.size != stop - first or measured.dtype.kind in "cSU":
+                    raise ValueError(f"metric must return one real number, not {measured[0]!r:.60}")
+                distances[first - start : stop - start] = measured.ravel()
+        if not (finite := np.isfinite(distances)).all():
+            at = finite.argmin()
+            why = f"it came out as {distances[at]}"
+            raise undefined_distance(scored[i], scored[start + at], self.name, why)
+        return distances

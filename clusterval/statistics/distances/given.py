@@ -1,0 +1,94 @@
+"""Nearness from a given matrix of distances, checked as it is read (see src/metrics/given.pyx)."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clusterval.inputs.clustering import Clustering
+from clusterval.inputs.matrix import DistanceMatrix
+from clusterval.runtime.dispatch import kernels
+from clusterval.runtime.runner import Runner
+from clusterval.statistics.distances.nearness import Nearness
+
+# By a float's size in bytes: the share of the matrix's scale that passes for rounding.
+TOLERANCE = {2: 2e-3, 4: 1e-4, 8: 2e-7}
+# Entries sampled to find that scale.
+N_SAMPLED = 256
+# The matrix is read once if n x k sums fit in this many bytes, or this share of the matrix.
+SUMS_BYTES = 1 << 24
+SUMS_SHARE = 1 / 16
+# The most tasks in a wave, and the entries that each should have. There are as many waves.
+MAX_BLOCKS = 64
+BLOCK_SIDE = 1024
+
+
+def read_matrix(matrix: DistanceMatrix, clustering: Clustering, runner: Runner) -> Nearness:
+    """The nearness of every row. Entries of the rows that are left out are never read."""
+    values, codes, counts = matrix.values, clustering.partition.codes, clustering.counts
+    if values.ndim == 2 and abs(values.strides[0]) < abs(values.strides[1]):
+        matrix = replace(matrix, values=values.T)
+    rows, given = np.flatnonzero(codes >= 0), kernels("given")
+    scale = _typical_distance(matrix, rows)
+    tolerance = TOLERANCE[min(values.itemsize, 8)] if values.dtype.kind == "f" else 0.0
+    unit = 2.0**-54 if scale > 1e-200 else 1.0  # No total weight can then make a sum overflow.
+    weights = np.full(matrix.n, unit) if clustering.weights is None else clustering.weights * unit
+    found = Nearness.unknown(matrix.n, "float64")
+    arguments = matrix, rows, codes, weights, counts * unit, tolerance, tolerance * scale, found
+    if 8 * len(rows) * len(counts) <= max(SUMS_BYTES, SUMS_SHARE * values.nbytes):
+        job = given.Waves(*arguments)
+        job.prepare(min(max(len(rows) // BLOCK_SIDE, 4), MAX_BLOCKS))
+        runner.progress.expect(0.5 * len(rows) ** 2)
+        while job.next_wave() and job.flaws.max() < 0:
+            runner.run(job)
+    else:
+        job = given.Bands(*arguments)
+        job.prepare()
+        runner.run(job)
+    if job.flaws.max() >= 0:
+        row, column = job.flaws[(job.flaws[:, 0] >= 0).argmax()]
+        raise _flaw(replace(matrix, values=values), row, column, tolerance * scale)
+    return found
+
+
+def _entries(
+    matrix: DistanceMatrix, rows: NDArray[np.int64], columns: NDArray[np.int64]
+) -> NDArray[np.float64]:
+    if matrix.values.ndim == 2:
+        entries = matrix.values[rows, columns]
+    else:
+        low, high = np.minimum(rows, columns), np.maximum(rows, columns)
+        entries = matrix.values[low * (2 * matrix.n - low - 3) // 2 + high - 1]
+    with np.errstate(over="ignore"):
+        return entries.astype(np.float64)
+
+
+def _typical_distance(matrix: DistanceMatrix, rows: NDArray[np.int64]) -> float:
+    """The upper quartile of a sample. The largest entry would let one outlier hide every flaw."""
+    n, draws = len(rows), np.arange(N_SAMPLED)
+    firsts = draws * n // N_SAMPLED
+    steps = 1 + (draws * math.sqrt(2) % 1 * (n - 1)).astype(np.int64)
+    sample = _entries(matrix, rows[firsts], rows[(firsts + steps) % n])
+    sample = np.sort(sample[(sample > 0) & (sample < np.inf)])
+    return float(sample[3 * len(sample) // 4]) if len(sample) else 0.0
+
+
+def _flaw(matrix: DistanceMatrix, row: int, column: int, floor: float) -> ValueError:
+    pair = np.array([row, column])
+    entries = _entries(matrix, pair, pair[::-1])
+    for (i, j), entry in zip((pair, pair[::-1]), entries, strict=True):
+        if not np.isfinite(entry):
+            what = "NaN" if np.isnan(entry) else "infinity"
+            return ValueError(f"X contains {what} (at row {i}, column {j}); it is not a distance")
+        if entry < -floor:
+            return ValueError(f"X has a negative distance, {entry:g}, at row {i}, column {j}")
+    if row == column:
+        return ValueError(
+            f"X must be 0 on its diagonal, but row {row} has {entries[0]:g}; if it holds "
+            "similarities, turn them into distances"
+        )
+    return ValueError(
+        f"X must be symmetric, but row {row}, column {column} is {entries[0]} and row {column}, "
+        f"column {row} is {entries[1]}; if that is rounding, pass (X + X.T) / 2"
+    )

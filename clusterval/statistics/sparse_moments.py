@@ -1,0 +1,150 @@
+"""The cluster moments of sparse rows, whose centroids stay sparse."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clusterval._kernels.sparse_means import SparseMeans
+from clusterval.inputs.clustering import Clustering
+from clusterval.inputs.points import Points
+from clusterval.runtime.runner import Runner
+from clusterval.statistics.distances.nearness import Nearness
+from clusterval.statistics.distances.panels import Pairs
+from clusterval.statistics.groups import Groups
+from clusterval.statistics.moments import Moments, centroid_parts, centroid_targets, two_parts
+from clusterval.statistics.split import Floats, RareValues, SplitRows
+
+# Distances between centroids that are held at a time.
+GAP_CELLS = 1 << 21
+
+
+@dataclass(frozen=True, eq=False)
+class SparseMoments(Moments):
+    """Moments whose `parts` cover only the common features. The rest are in `centres`."""
+
+    rows: SplitRows
+    centres: SplitRows
+    """The centroids over all features, as targets for the panel kernel."""
+    radii: Floats
+    """Each row's distance to its centroid."""
+
+    @property
+    def common(self) -> Moments:
+        """For what follows from the centroids over the common features alone."""
+        powers = self.radius, self.spread, self.fourth
+        return Moments(self.counts, self.parts, *powers, None, self.scale)
+
+    @property
+    def centroids(self) -> Floats:
+        """See `Moments`. They are k x d, and dense."""
+        rare, columns = self.centres.rare, self.rows.columns
+        assert columns is not None
+        n_common = self.parts.shape[2]
+        centroids = np.zeros((len(self.counts), self.rows.width))
+        centroids[:, columns[:n_common]] = self.common.centroids
+        clusters = np.arange(len(self.counts)).repeat(np.diff(rare.starts))
+        centroids[clusters, columns[n_common:][rare.features]] = rare.values / self.scale
+        return centroids
+
+    @property
+    def scaled_between(self) -> float:
+        """See `Moments`."""
+        rare, total = self.centres.rare, self.counts.sum()
+        counts, features = self.counts.repeat(np.diff(rare.starts)), rare.features
+        without = total - np.bincount(features, counts)  # Rows whose centroid is 0 there.
+        mean = np.bincount(features, counts * rare.values) / total
+        offsets = (rare.values - mean[features]) + rare.rests
+        rest = (np.bincount(features, counts * offsets) - without * mean) / total
+        offsets -= rest[features]
+        between = (counts * offsets**2).sum() + (without * (mean + rest) ** 2).sum()
+        return self.common.scaled_between + float(between)
+
+    def nearest_centroids(
+        self,
+        codes: NDArray[np.int32],
+        rows: NDArray[np.int64],
+        runner: Runner,
+        scales: tuple[float, ...] = (),
+    ) -> Nearness:
+        """Nearness under the squared distance."""
+        k, found = len(self.counts), Nearness.unknown(len(codes), "float64", scales)
+        each_alone = Groups(np.arange(k, dtype=np.int64), np.arange(k + 1, dtype=np.int64))
+        pairs = Pairs(self.rows, self.centres, runner, "sqeuclidean")
+        pairs.update(found, rows, codes, each_alone, range(k), np.ones(k), self.spread)
+        return found
+
+    def rivals(self, scatters: Floats, runner: Runner) -> tuple[NDArray[np.int64], Floats]:
+        """See `find_rivals`."""
+        clusters = np.arange(len(scatters), dtype=np.int64)
+        common = Points(self.common.offsets_from(self.counts.argmax()))
+        centres = replace(self.centres, common=common)
+        pairs, rivals = Pairs(centres, centres, runner, "euclidean"), np.empty_like(clusters)
+        for some in np.array_split(clusters, -(-(len(clusters) ** 2) // GAP_CELLS)):
+            gaps, both = pairs.table(clusters, some), scatters[some, None] + scatters
+            with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+                ratios = both / gaps  # 0/0 outranks every other pair, as NaN does in `argmax`.
+            ratios[np.arange(len(some)), some] = -1
+            rivals[some] = ratios.argmax(axis=1)
+        squares = (self.common.offsets_from(rivals) ** 2).sum(axis=1)
+        return rivals, np.sqrt(squares + self._rare_offsets(rivals).power(2).sum(axis=1))
+
+    def offsets_from(self, others: np.intp | NDArray[np.int64]) -> Floats:
+        """See `Moments`. They are dense, over the features that any row uses."""
+        rare = self._rare_offsets(np.broadcast_to(others, self.counts.shape))
+        return np.hstack([self.common.offsets_from(others), rare.toarray()])
+
+    def _rare_offsets(self, others: NDArray[np.int64]) -> Any:
+        rare = self.centres.rare
+        assert rare.rests is not None
+        rounded, rests = rare.matrix(rare.values), rare.matrix(rare.rests)
+        return (rounded - rounded[others]) + (rests - rests[others])
+
+
+def sparse_moments(
+    rows: SplitRows, clustering: Clustering, members: Groups, runner: Runner
+) -> SparseMoments:
+    """The moments of each cluster, without skews."""
+    counts, weights, k = clustering.counts, clustering.weights, len(clustering.counts)
+    parts = centroid_parts(rows.common, clustering.partition, runner, weights)
+
+    def means(values: Any) -> Floats:
+        """Each cluster's mean of one value a member."""
+        weighted = values if weights is None else values * weights[members.rows]
+        return np.add.reduceat(weighted, members.starts[:-1]) / counts
+
+    rare = _rare_centroids(rows.rare, clustering, members, runner)
+    centres = replace(rows, common=centroid_targets(parts), rare=rare)
+    if rows.drifts is not None:
+        pivots = rows.drifts[members.rows[members.starts[:-1]]]
+        offsets = means(rows.drifts[members.rows] - pivots.repeat(members.sizes))
+        centres = replace(centres, drifts=pivots + offsets)
+    n, clusters, starts = len(members.rows), np.arange(k, dtype=np.int64), members.starts
+    blocks = np.column_stack(
+        [starts[:-1], starts[1:], n + clusters, n + clusters + 1, 0 * clusters]
+    )
+    squares, listed = np.zeros(n), np.concatenate([members.rows, clusters])
+    Pairs(rows, centres, runner, "sqeuclidean").add_sums(listed, blocks, squares)
+    radii = np.zeros(len(rows.common.values))
+    radii[members.rows] = roots = np.sqrt(squares)
+    radius, spread, fourth = means(roots), means(squares), means(squares * squares)
+    return SparseMoments(
+        counts, parts, radius, spread, fourth, None, rows.scale, rows, centres, radii
+    )
+
+
+def _rare_centroids(
+    rare: RareValues, clustering: Clustering, members: Groups, runner: Runner
+) -> RareValues:
+    stored = np.add.reduceat(np.diff(rare.starts)[members.rows], members.starts[:-1])
+    places = np.append(0, np.minimum(stored, rare.n_features).cumsum())
+    job = runner.run(SparseMeans(rare, clustering.weights, clustering.counts, members, places))
+    starts = np.append(0, job.lengths.cumsum())
+    filled = np.arange(starts[-1]) + (places[:-1] - starts[:-1]).repeat(job.lengths)
+    order = RareValues(starts, job.found_features[filled], n_features=rare.n_features).matrix(
+        filled
+    )
+    order.sort_indices()
+    parts = two_parts(job.pivots[None, order.data], job.offsets[None, order.data])[0]
+    return RareValues(starts, order.indices.astype(np.int32), parts[0], rare.n_features, parts[1])

@@ -1,0 +1,188 @@
+"""Sums of Manhattan and Hamming distances to whole clusters, from sorted features and no pairs.
+
+Walking up a sorted feature, the summed distance to a cluster's values so far grows by their count
+times each gap; walking down gives the rest. No term is negative, so nothing cancels. Each lane of
+a vector follows one cluster, and each task adds a slice of the features to a table of its own.
+
+A sparse feature lists only what is not 0. What a 0 is owed goes to the table's last line, which
+every row inherits, and the listed rows get the difference.
+"""
+
+from libc.math cimport INFINITY, fabs
+from libc.stdint cimport int32_t, int64_t
+
+from blocks cimport keep_nearer
+from clusterval._kernels.jobs cimport Job
+from geometry.simd cimport LANES, if_less, load, prefetch, splat, store, vabs, vec
+
+GROUP = LANES
+
+cdef enum:
+    # How many entries ahead to prefetch a row's line of the table.
+    AHEAD = 16
+
+
+cdef struct Feature:
+    const int64_t* rows
+    const double* values  # Ascending.
+    Py_ssize_t length
+    const int32_t* codes
+    const double* weights
+
+
+cdef inline vec share(const Feature* feature, Py_ssize_t i, vec clusters) noexcept nogil:
+    """An entry's weight in the lane of its cluster, and 0 in the others."""
+    cdef int64_t row = feature.rows[i]
+    cdef vec weight = splat(feature.weights[row] if feature.weights else 1)
+    return if_less(vabs(clusters - splat(feature.codes[row])), splat(0.5), weight, splat(0))
+
+
+cdef inline void add(double* table, int64_t row, vec sums) noexcept nogil:
+    store(table + row * LANES, load(table + row * LANES) + sums)
+
+
+cdef inline void walk(
+    Feature feature, int step, vec clusters, vec zeros, vec owed, double* table
+) noexcept nogil:
+    cdef Py_ssize_t _done, i = 0 if step > 0 else feature.length - 1
+    cdef vec passed = splat(0), sums = splat(0)
+    cdef double value, last = feature.values[i]
+    for _done in range(feature.length):
+        if _done + AHEAD < feature.length:
+            prefetch(table + feature.rows[i + step * AHEAD] * LANES)
+        value = feature.values[i]
+        sums = sums + passed * splat(fabs(value - last))
+        passed = passed + share(&feature, i, clusters)
+        add(table, feature.rows[i], sums + (zeros * splat(fabs(value)) - owed))
+        last = value
+        i += step
+
+
+cdef inline void count_mismatches(
+    Feature feature, vec clusters, vec others, double* table
+) noexcept nogil:
+    """Each entry gets `others`, less the weight of the entries that equal it."""
+    cdef Py_ssize_t i, stop, start = 0
+    cdef vec differing
+    while start < feature.length:
+        differing, stop = others, start
+        while stop < feature.length and feature.values[stop] == feature.values[start]:
+            differing = differing - share(&feature, stop, clusters)
+            stop += 1
+        for i in range(start, stop):
+            prefetch(table + feature.rows[min(i + AHEAD, feature.length - 1)] * LANES)
+            add(table, feature.rows[i], differing)
+        start = stop
+
+
+cdef class Tables(Job):
+    """`tables` is groups x slices x (n + 1) x GROUP. Its first lane is cluster `first`."""
+
+    cdef double* tables
+    cdef const int32_t* codes
+    cdef const double* counts
+    cdef Py_ssize_t n, k, first, n_groups, n_slices
+
+    cdef set_up(self, tables, Py_ssize_t first, codes, counts):
+        self.tables, self.first = <double*>self.hold(tables, "float64"), first
+        self.n_groups, self.n_slices = tables.shape[:2]
+        self.codes, self.n = <int32_t*>self.hold(codes, "int32"), len(codes)
+        self.counts, self.k = <double*>self.hold(counts, "float64"), len(counts)
+
+    cdef inline double* table(self, Py_ssize_t number) noexcept nogil:
+        return self.tables + number * (self.n + 1) * LANES
+
+
+cdef class Sweep(Tables):
+    """Adds some sorted features to the tables."""
+
+    cdef const int64_t* starts
+    cdef const int64_t* rows
+    cdef const double* values
+    cdef const double* weights
+    cdef Py_ssize_t n_features
+    cdef bint hamming, sparse
+
+    def __init__(self, tables, first, codes, counts, weights, features, bint hamming):
+        self.set_up(tables, first, codes, counts)
+        self.starts = <int64_t*>self.hold(features.starts, "int64")
+        self.rows = <int64_t*>self.hold(features.rows, "int64")
+        self.values = <double*>self.hold(features.values, "float64")
+        self.weights = <double*>self.hold(weights, "float64")
+        self.n_features = len(features.starts) - 1
+        self.hamming, self.sparse = hamming, features.sparse
+        self.n_tasks = self.n_groups * self.n_slices
+        self.cost = 3.0 * self.n_groups * features.values.size
+
+    cdef void work(self, Py_ssize_t task, char* scratch) noexcept nogil:
+        cdef Py_ssize_t f, i, first = self.first + task // self.n_slices * LANES
+        cdef double numbers[LANES]
+        cdef double counts[LANES]
+        for i in range(LANES):
+            numbers[i], counts[i] = first + i, self.counts[min(first + i, self.k - 1)]
+        for f from task % self.n_slices <= f < self.n_features by self.n_slices:
+            i = self.starts[f]
+            if self.starts[f + 1] > i and not self.cancelled:
+                self.add_feature(
+                    Feature(
+                        self.rows + i, self.values + i, self.starts[f + 1] - i,
+                        self.codes, self.weights,
+                    ),
+                    load(numbers), load(counts), self.table(task),
+                )
+
+    cdef inline void add_feature(
+        self, Feature feature, vec clusters, vec counts, double* table
+    ) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef vec weight, zeros = splat(0), owed = splat(0)
+        if self.sparse:
+            zeros = counts
+            for i in range(feature.length):
+                weight = share(&feature, i, clusters)
+                zeros = zeros - weight
+                owed = owed + weight * splat(1 if self.hamming else fabs(feature.values[i]))
+            add(table, self.n, owed)
+        if self.hamming:
+            count_mismatches(feature, clusters, counts - owed, table)
+        else:
+            walk(feature, 1, clusters, zeros, owed, table)
+            walk(feature, -1, clusters, splat(0), splat(0), table)
+
+
+cdef class Close(Tables):
+    """Updates each row's nearness from the finished tables, and clears all but their last lines."""
+
+    cdef double* own
+    cdef double* nearest
+    cdef int64_t* neighbor
+    cdef double tie
+
+    def __init__(self, tables, first, codes, counts, found):
+        self.set_up(tables, first, codes, counts)
+        self.own = <double*>self.hold(found.own, "float64")
+        self.nearest = <double*>self.hold(found.nearest, "float64")
+        self.neighbor = <int64_t*>self.hold(found.neighbor, "int64")
+        self.tie = found.tie
+        self.n_tasks, self.cost = self.n // 2048 + 1, tables.size
+
+    cdef void work(self, Py_ssize_t task, char* scratch) noexcept nogil:
+        cdef Py_ssize_t group, row, i, first
+        cdef double sums[LANES]
+        cdef double mean
+        cdef double* table
+        cdef vec total
+        for group in range(self.n_groups):
+            first = self.first + group * LANES
+            for row in range(task * self.n // self.n_tasks, (task + 1) * self.n // self.n_tasks):
+                total = splat(0)
+                for i in range(self.n_slices):
+                    table = self.table(group * self.n_slices + i)
+                    total = total + (load(table + row * LANES) + load(table + self.n * LANES))
+                    store(table + row * LANES, splat(0))
+                store(sums, total)
+                for i in range(first, min(first + LANES, self.k)):
+                    mean = max(sums[i - first], 0.0) / self.counts[i]
+                    if i == self.codes[row]:
+                        self.own[row], mean = mean, INFINITY
+                    keep_nearer(mean, i, self.tie, self.nearest + row, self.neighbor + row)
