@@ -1,6 +1,8 @@
 """DBCV against its definition, its conventions, and what the manual says of cluster shapes."""
 
+import doctest
 import json
+from pathlib import Path
 
 import numpy as np
 import plain
@@ -91,6 +93,11 @@ def test_high_dimension(isa, d, dtype):
     check(X.astype(dtype), labels)
 
 
+def test_a_frontier_too_large_to_keep_as_panels():
+    X, pieces = plain.gaussians(170, 20_000, 10, gap=30)
+    check(X, np.minimum(pieces, 1))
+
+
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "correlation"])
 @pytest.mark.parametrize("d", [3, 20])
 def test_metrics(isa, metric, d):
@@ -112,6 +119,11 @@ def test_ties_and_duplicates_in_any_order_and_unit(isa, d):
     order, score = np.random.default_rng(0).permutation(700), cv.dbcv_score(X, labels)
     assert cv.dbcv_score(X[order], labels[order]) == score
     assert cv.dbcv_score(X * 0.1 + 3, 7 - labels) == pytest.approx(score, abs=1e-11)
+
+
+def test_rows_that_differ_only_in_late_features():
+    X, labels = plain.gaussians(300, 3, 2)
+    check(np.c_[np.zeros((300, 70)), np.round(X)], labels)
 
 
 def test_cosine_ignores_the_length_of_each_row():
@@ -167,3 +179,10 @@ def test_reports_use_the_default_distance():
 def test_threads_change_no_bit(many_cores):
     X, labels = plain.gaussians(4000, 20, 5)
     assert len({cv.dbcv(X, labels, n_jobs=n_jobs).values.tobytes() for n_jobs in (1, 2, 7)}) == 1
+
+
+def test_the_manual_on_two_moons():
+    page = Path(__file__).parents[1] / "docs" / "internal-indices.md"
+    outcome = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
+    assert outcome.attempted > 0
+    assert outcome.failed == 0

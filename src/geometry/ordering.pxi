@@ -2,10 +2,13 @@
 
 from libc.stdint cimport uint8_t
 from libc.stdlib cimport qsort
+from libc.string cimport memcmp
 
 cdef enum:
     # Rows that choose where a cell is cut. More cuts better, and reads more.
     CUT_SAMPLE = 32
+    # Bytes of two rows that are compared at once, to pass quickly over equal features.
+    EQUAL_RUN = 256
 
 
 cdef struct Keyed:
@@ -27,6 +30,17 @@ cdef inline double steady(const Rows* rows, double x) noexcept nogil:
     return <float>x if rows.normalizers else x
 
 
+cdef inline Py_ssize_t equal_features(const Rows* rows, int64_t a, int64_t b) noexcept nogil:
+    """How many of two rows' first features are sure to be equal."""
+    cdef const char* x = rows.data + a * rows.stride
+    cdef const char* y = rows.data + b * rows.stride
+    cdef Py_ssize_t at
+    for at from 0 <= at < rows.stride by EQUAL_RUN:
+        if memcmp(x + at, y + at, min(rows.stride - at, <Py_ssize_t>EQUAL_RUN)):
+            return 0 if rows.normalizers else at // (4 if rows.single else 8)
+    return rows.d
+
+
 cdef int compare(const void* left, const void* right) noexcept nogil:
     cdef const Keyed* a = <const Keyed*>left
     cdef const Keyed* b = <const Keyed*>right
@@ -35,7 +49,9 @@ cdef int compare(const void* left, const void* right) noexcept nogil:
     cdef int by_last_digits = 0
     if a.key != b.key:
         return (a.key > b.key) - (a.key < b.key)
-    for f in range(a.rows.d if a.rows else 0):
+    if a.rows == NULL:
+        return (a.item > b.item) - (a.item < b.item)
+    for f in range(equal_features(a.rows, a.item, b.item), a.rows.d):
         x, y = coordinate(a.rows, a.item, f), coordinate(a.rows, b.item, f)
         if steady(a.rows, x) != steady(a.rows, y):
             return (x > y) - (x < y)

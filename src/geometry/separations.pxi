@@ -12,6 +12,8 @@ cdef enum:
 
 # Bounds are widened by this share of the lengths that they come from, to cover rounding.
 cdef double SLACK = 2.0 ** -36
+# A gap between centres whose square is safe from underflow.
+cdef double LEAST_GAP = 2.0 ** -480
 
 
 cdef struct Side:
@@ -185,7 +187,8 @@ cdef class Separations(Meetings):
         if both.queries.count == 0:
             return False
         self.enlist(&both.targets, other, bound)
-        if space.form == SQUARED and needed > -radii / 4 and gap > SLACK * radii + sqrt(TINY / SLACK):
+        # Projecting is of no use where the cells overlap much, or their centres coincide.
+        if space.form == SQUARED and needed > -radii / 4 and gap > SLACK * radii + LEAST_GAP:
             greatest = self.project(space, &both.queries, cell, both.direction, 1 / gap)
             if greatest + self.radii[other] < needed:
                 return False

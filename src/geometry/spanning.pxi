@@ -12,168 +12,6 @@ cdef enum:
     # Nodes that a batch meets before it sheds its settled rows. Fewer means more loading.
     CATCH_UP = 4 * STRIP
 
-# Weights within this share of each other differ by rounding alone, and count as equal.
-cdef double TIE = 2.0 ** -40
-
-
-cdef struct Waiting:
-    # Rows outside the tree. Whole numbers are held as floats, to be chosen between lane by lane.
-    Py_ssize_t count
-    double* node  # Its place in the cluster.
-    double* core  # Infinite in spare lanes.
-    double* weight  # Of its lightest edge to the tree.
-    double* parent  # The rank of the earliest node at the end of such an edge.
-
-
-cdef struct Tree:
-    # Indexed by rank: the order of joining.
-    Py_ssize_t count
-    int64_t* row
-    double* core
-    double* weight
-    int64_t* parent
-    int64_t* degree
-
-
-cdef struct Prim:
-    Listed cluster
-    Tree tree
-    Waiting frontier
-    real* coordinates  # Of the frontier, laid out as panels.
-    int64_t* slot  # Of each node, in the frontier.
-    Waiting batch
-    int64_t* batch_rows
-    Py_ssize_t caught_up  # The ranks that the batch has met.
-    Keyed* queue  # Nodes by core distance.
-
-
-cdef Waiting carve_waiting(char* memory, size_t* used, Py_ssize_t count) noexcept nogil:
-    cdef Waiting waiting
-    waiting.count = 0
-    waiting.node = carve_lanes(memory, used, count)
-    waiting.core = carve_lanes(memory, used, count)
-    waiting.weight = carve_lanes(memory, used, count)
-    waiting.parent = carve_lanes(memory, used, count)
-    return waiting
-
-
-cdef size_t give_prim_memory(Prim* prim, char* memory, Py_ssize_t d) noexcept nogil:
-    """Of the coordinates, only as much is ever touched as the frontier needs."""
-    cdef size_t used = -<size_t>memory % 64
-    cdef Py_ssize_t n = prim.cluster.count
-    prim.tree.count = 0
-    prim.tree.row = <int64_t*>carve_lanes(memory, &used, n)
-    prim.tree.core = carve_lanes(memory, &used, n)
-    prim.tree.weight = carve_lanes(memory, &used, n)
-    prim.tree.parent = <int64_t*>carve_lanes(memory, &used, n)
-    prim.tree.degree = <int64_t*>carve_lanes(memory, &used, n)
-    prim.frontier = carve_waiting(memory, &used, n)
-    prim.slot = <int64_t*>carve_lanes(memory, &used, n)
-    prim.batch = carve_waiting(memory, &used, batch_size(n))
-    prim.batch_rows = <int64_t*>carve_lanes(memory, &used, batch_size(n))
-    prim.queue = <Keyed*>carve(memory, &used, n * sizeof(Keyed))
-    prim.coordinates = carve_lanes(memory, &used, divide_up(n, PANEL) * PANEL * d)
-    return used
-
-
-cdef inline Py_ssize_t batch_size(Py_ssize_t n) noexcept nogil:
-    """Larger batches load the tree less often, and swell the frontier."""
-    return divide_up(<Py_ssize_t>(3 * sqrt(n)), PANEL) * PANEL
-
-
-cdef inline void move(Waiting* source, Py_ssize_t i, Waiting* to, Py_ssize_t j) noexcept nogil:
-    to.node[j], to.core[j] = source.node[i], source.core[i]
-    to.weight[j], to.parent[j] = source.weight[i], source.parent[i]
-
-
-cdef inline void offer(vec edge, Py_ssize_t rank, vec* weight, vec* parent) noexcept nogil:
-    """Only a strictly lighter edge replaces a parent."""
-    cdef vec to_beat = weight[0] * splat(1 - TIE)
-    parent[0] = if_less(edge, to_beat, splat(rank), parent[0])
-    weight[0] = if_less(edge, to_beat, edge, weight[0])
-
-
-cdef void offer_strip(void* state, Strip strip) noexcept nogil:
-    cdef Prim* prim = <Prim*>state
-    cdef Py_ssize_t j, v, at, rank
-    cdef vec edge
-    cdef vec core[VECTORS]
-    cdef vec weight[VECTORS]
-    cdef vec parent[VECTORS]
-    for v in range(VECTORS):
-        at = strip.query + v * LANES
-        core[v] = load(prim.batch.core + at)
-        weight[v], parent[v] = load(prim.batch.weight + at), load(prim.batch.parent + at)
-    for j in range(strip.count):
-        rank = prim.caught_up + strip.target + j
-        for v in range(VECTORS):
-            edge = vmax(vmax(distances_in(strip, j, v), core[v]), splat(prim.tree.core[rank]))
-            offer(edge, rank, &weight[v], &parent[v])
-    for v in range(VECTORS):
-        store(prim.batch.weight + strip.query + v * LANES, weight[v])
-        store(prim.batch.parent + strip.query + v * LANES, parent[v])
-
-
-cdef double offer_newest(Prim* prim, const real* point, Py_ssize_t d) noexcept nogil:
-    """Offer the frontier its edges to the newest node, and return its lightest weight."""
-    cdef Waiting frontier = prim.frontier
-    cdef Py_ssize_t first, f, v, at, rank = prim.tree.count - 1
-    cdef vec edge, weight, parent, core = splat(prim.tree.core[rank]), lightest = splat(INFINITY)
-    cdef vec total[VECTORS]
-    cdef const real* panel
-    for first from 0 <= first < frontier.count by PANEL:
-        panel = prim.coordinates + first * d
-        for v in range(VECTORS):
-            total[v] = splat(0)
-        for f in range(d):
-            for v in range(VECTORS):
-                total[v] = step(SQUARED, total[v], load(panel + (v * d + f) * LANES), point + f, d)
-        for v in range(VECTORS):
-            at = first + v * LANES
-            edge = vmax(vmax(total[v], load(frontier.core + at)), core)
-            weight, parent = load(frontier.weight + at), load(frontier.parent + at)
-            offer(edge, rank, &weight, &parent)
-            store(frontier.weight + at, weight)
-            store(frontier.parent + at, parent)
-            lightest = vmin(lightest, weight)
-    return least_lane(lightest)
-
-
-cdef Py_ssize_t first_within(const Waiting* frontier, double limit) noexcept nogil:
-    """The first node, in the cluster's order, whose weight is at most `limit`."""
-    cdef Py_ssize_t at
-    cdef vec node, first = splat(INFINITY)
-    for at from 0 <= at < frontier.count by LANES:
-        node = load(frontier.node + at)
-        node = if_less(splat(limit), load(frontier.weight + at), splat(INFINITY), node)
-        first = vmin(first, node)
-    return <Py_ssize_t>least_lane(first)
-
-
-cdef void join(Tree* tree, int64_t row, double core, double weight, int64_t parent) noexcept nogil:
-    cdef Py_ssize_t rank = tree.count
-    tree.row[rank], tree.core[rank] = row, core
-    tree.weight[rank], tree.parent[rank] = weight, parent
-    tree.count += 1
-
-
-cdef void join_from_frontier(Prim* prim, Py_ssize_t node, Py_ssize_t d) noexcept nogil:
-    """The frontier's last row takes the slot that is freed."""
-    cdef Waiting* frontier = &prim.frontier
-    cdef Py_ssize_t f, slot = prim.slot[node], last = frontier.count - 1
-    cdef real* freed = lane_of(prim.coordinates, d, slot)
-    cdef const real* moved = lane_of(prim.coordinates, d, last)
-    join(
-        &prim.tree, prim.cluster.rows[node],
-        frontier.core[slot], frontier.weight[slot], <int64_t>frontier.parent[slot],
-    )
-    move(frontier, last, frontier, slot)
-    for f in range(d):
-        freed[f * LANES] = moved[f * LANES]
-    prim.slot[<Py_ssize_t>frontier.node[slot]] = slot
-    frontier.core[last] = frontier.weight[last] = INFINITY
-    frontier.count = last
-
 
 cdef double prune_leaves(Tree* tree, uint8_t* internal) noexcept nogil:
     """Mark the internal rows, and return the heaviest edge between two of them.
@@ -262,7 +100,7 @@ cdef class SpanningTrees(Meetings):
         fill(prim.frontier.weight, n + PANEL, INFINITY)
 
     cdef void grow(self, Workspace* space, Prim* prim, double* n_joined) noexcept nogil:
-        cdef Py_ssize_t count, admitted = 1, n = prim.cluster.count
+        cdef Py_ssize_t count, node, admitted = 1, n = prim.cluster.count
         cdef double lightest = INFINITY
         while prim.tree.count < n and not self.cancelled:
             if admitted < n and prim.queue[admitted].key <= lightest * (1 + TIE):
@@ -270,9 +108,9 @@ cdef class SpanningTrees(Meetings):
                 lightest = min(lightest, self.admit(space, prim, prim.queue + admitted, count))
                 admitted += count
                 continue
-            join_from_frontier(prim, first_within(&prim.frontier, lightest * (1 + TIE)), space.d)
-            read_row(&self.rows, prim.tree.row[prim.tree.count - 1], space.row)
-            lightest = offer_newest(prim, space.row, space.d)
+            node = first_within(&prim.frontier, lightest * (1 + TIE))
+            join_from_frontier(prim, &self.rows, node, space.row)
+            lightest = offer_newest(prim, &self.rows, space.row)
             if prim.tree.count % 256 == 0 or prim.tree.count == n:
                 n_joined[0] = prim.tree.count
 
@@ -299,20 +137,11 @@ cdef class SpanningTrees(Meetings):
             for i in range(count):
                 if batch.weight[i] <= batch.core[i] or prim.caught_up == prim.tree.count:
                     lightest = min(lightest, batch.weight[i])
-                    self.enter_frontier(space, prim, i)
+                    take_slot(prim, &self.rows, batch, i, prim.frontier.count, space.row)
+                    prim.frontier.count += 1
                 else:
                     move(batch, i, batch, kept)
                     prim.batch_rows[kept] = prim.batch_rows[i]
                     kept += 1
             count = kept
         return lightest
-
-    cdef void enter_frontier(self, Workspace* space, Prim* prim, Py_ssize_t i) noexcept nogil:
-        cdef Py_ssize_t f, slot = prim.frontier.count
-        cdef real* lane = lane_of(prim.coordinates, space.d, slot)
-        move(&prim.batch, i, &prim.frontier, slot)
-        read_row(&self.rows, prim.batch_rows[i], space.row)
-        for f in range(space.d):
-            lane[f * LANES] = space.row[f]
-        prim.slot[<Py_ssize_t>prim.batch.node[i]] = slot
-        prim.frontier.count += 1

@@ -13,10 +13,11 @@ from clusterval.statistics.groups import Groups
 
 Floats = NDArray[np.float64]
 
-# The most rows in a cell. Small cells pay in few dimensions, where their balls are small too.
+# In this many dimensions or fewer, a small cell has a small ball, whatever its rows' clusters.
+# In more, only the line between two clusters rules much out, and cells are cut to share the work.
 LOW_DIMENSION = 5
-CELL_ROWS_LOW = 256
-CELL_ROWS_HIGH = 2048
+CELL_ROWS = 256
+LARGE_CELLS = 16
 # Clusters with fewer rows than this share their cells, so that k does not set the number of cells.
 OWN_CELL_ROWS = 48
 MIXED = -1
@@ -35,19 +36,19 @@ class Cells(NamedTuple):
 def cut_into_cells(
     gauge: Gauge, codes: NDArray[np.int32], members: Groups, runner: Runner
 ) -> Cells:
-    """Cut up each large cluster, and the small ones as one."""
-    n, extremes = len(members.rows), kernels("extremes")
-    large = members.sizes >= max(OWN_CELL_ROWS, math.isqrt(n) // 4)
+    """Cut up each large cluster by itself, and the rest of the rows together."""
+    n, d, extremes = len(members.rows), gauge.points.values.shape[1], kernels("extremes")
+    is_low = d <= LOW_DIMENSION
+    most = max(CELL_ROWS, math.isqrt(n) if is_low else n // LARGE_CELLS)
+    large = members.sizes >= (n if is_low else max(OWN_CELL_ROWS, math.isqrt(n) // 4))
     in_large = large.repeat(members.sizes)
     rows = np.r_[members.rows[in_large], members.rows[~in_large]]
     starts = np.unique(np.r_[0, members.sizes[large].cumsum(), n])
-    is_low = gauge.points.values.shape[1] <= LOW_DIMENSION
-    most = max(CELL_ROWS_LOW if is_low else min(CELL_ROWS_HIGH, max(n // 8, 256)), math.isqrt(n))
     opens = np.zeros(n, bool)
     rows = runner.run(extremes.Cut(gauge.points, Groups(rows, starts), most, opens)).found
     groups = Groups(rows, np.r_[np.flatnonzero(opens), n])
     low, high = (end.reduceat(codes[rows], groups.starts[:-1]) for end in (np.minimum, np.maximum))
-    centres = np.zeros((len(low), gauge.points.values.shape[1]))
+    centres = np.zeros((len(low), d))
     radii = np.zeros(len(codes))
     runner.run(extremes.Balls(gauge.points, groups, radii, centres))
     radii = np.maximum.reduceat(radii[rows], groups.starts[:-1])
