@@ -80,7 +80,8 @@ def test_small_sparse_input():
 
 @pytest.mark.parametrize("score", [cv.dunn_score, cv.dbcv_score])
 @pytest.mark.parametrize(
-    ("metric", "name"), [("canberra", "canberra"), ("precomputed", "precomputed"), (max, "function")]
+    ("metric", "name"),
+    [("canberra", "canberra"), ("precomputed", "precomputed"), (max, "function")],
 )
 def test_other_metrics_are_refused(score, metric, name):
     X, labels = plain.gaussians(20, 2, 2)
