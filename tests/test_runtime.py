@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import clusterval as cv
-from clusterval.runtime import cores, progress
+from clusterval.runtime import cores, progress, runner
 from clusterval.runtime.dispatch import SUPPORTED
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and POSIX signals")
@@ -35,10 +35,15 @@ def test_several_python_threads_at_once():
     assert together == [cv.silhouette_score(*data) for data in inputs]
 
 
-def test_no_thread_outlives_a_call():
-    before = set(threading.enumerate())
-    cv.silhouette_score(*plain.gaussians(5000, 5, 4))
-    assert set(threading.enumerate()) <= before
+def test_idle_threads_end_by_themselves(monkeypatch):
+    monkeypatch.setattr(runner, "LINGER", 0.001)
+    runner._Worker.stop_idle()
+    data = plain.gaussians(5000, 5, 4)
+    assert len({cv.silhouette_score(*data) for _ in range(20)}) == 1
+    for thread in threading.enumerate():
+        if thread.name == "clusterval":
+            thread.join(60)
+            assert not thread.is_alive()
 
 
 @posix_only

@@ -1,13 +1,15 @@
 """The one way a kernel is run: small jobs inline, large ones on a short-lived thread.
 
 GNU OpenMP hangs in a forked child if the forking thread has ever opened a parallel region, even
-in another library. A region opened from a fresh thread is safe. That thread also leaves the
-caller free to draw the progress bar and to receive Ctrl-C.
+in another library. A region opened from a thread that the child started itself is safe. That
+thread also leaves the caller free to draw the progress bar and to receive Ctrl-C.
 """
 
+import os
+from contextlib import suppress
 from queue import Empty, SimpleQueue
 from threading import Thread
-from typing import Self, TypeVar
+from typing import ClassVar, Self, TypeVar
 
 from clusterval._kernels.jobs import Job
 from clusterval.runtime.cores import check_n_jobs, thread_count
@@ -19,25 +21,23 @@ AnyJob = TypeVar("AnyJob", bound=Job)
 INLINE_COST = 250_000
 # Seconds between redraws of the bar.
 POLL_INTERVAL = 0.1
+# Seconds that a thread waits for another job. A new team of threads can take milliseconds to
+# spread over the cores, which a loop of short calls should pay only once.
+LINGER = 2.0
 
 
 class Runner:
-    """The threads and the progress bar of one call. Use it in a `with` block."""
+    """The thread count and the progress bar of one call. Use it in a `with` block."""
 
     def __init__(self, n_jobs: int | None = None, progress: bool | None = None) -> None:
         check_n_jobs(n_jobs)
         self.n_jobs = n_jobs
         self.progress = Progress(progress)
-        self._thread: Thread | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if self._thread is not None:
-            self._requests.put(None)
-            self._thread.join()
-            self._thread = None
         self.progress.close()
 
     def run(self, job: AnyJob) -> AnyJob:
@@ -45,39 +45,23 @@ class Runner:
         if job.cost < INLINE_COST:
             job.execute(1)
             return job
-        if self._thread is None:
-            self._start_thread()
         self.progress.expect(max(self.progress.left, job.cost))
+        n_threads, worker = thread_count(self.n_jobs), _Worker.claim()
         try:
-            self._requests.put((job, thread_count(self.n_jobs)))
-            self._wait_for(job)
+            worker.requests.put((job, n_threads))
+            self._wait_for(job, worker)
         except BaseException:
             job.cancel()
+            worker.stop()
             raise
+        _Worker.idle.append(worker)
         return job
 
-    def _start_thread(self) -> None:
-        self._requests: SimpleQueue[tuple[Job, int] | None] = SimpleQueue()
-        self._outcomes: SimpleQueue[Exception | None] = SimpleQueue()
-        thread = Thread(target=self._serve, name="clusterval", daemon=True)
-        thread.start()
-        self._thread = thread
-
-    def _serve(self) -> None:
-        while request := self._requests.get():
-            try:
-                request[0].execute(request[1])
-            except Exception as error:
-                self._outcomes.put(error)
-            else:
-                del request  # Frees the job's arrays while this thread waits.
-                self._outcomes.put(None)
-
-    def _wait_for(self, job: Job) -> None:
+    def _wait_for(self, job: Job, worker: "_Worker") -> None:
         reported = 0.0
         while True:
             try:
-                error = self._outcomes.get(timeout=POLL_INTERVAL)
+                error = worker.outcomes.get(timeout=POLL_INTERVAL)
                 break
             except Empty:
                 fraction = max(job.fraction_done, reported)
@@ -86,3 +70,60 @@ class Runner:
         if error is not None:
             raise error
         self.progress.advance((1 - reported) * job.cost)
+
+
+class _Worker:
+    """A thread that runs jobs. Whoever takes it off the idle list is its only user."""
+
+    idle: ClassVar[list["_Worker"]] = []
+
+    def __init__(self) -> None:
+        self.requests: SimpleQueue[tuple[Job, int] | None] = SimpleQueue()
+        self.outcomes: SimpleQueue[Exception | None] = SimpleQueue()
+        self._thread = Thread(target=self._serve, name="clusterval", daemon=True)
+        try:
+            self._thread.start()
+        except RuntimeError as error:
+            raise MemoryError(f"cannot start a thread to run the kernels: {error}") from error
+
+    @classmethod
+    def claim(cls) -> "_Worker":
+        with suppress(IndexError):
+            return cls.idle.pop()
+        return cls()
+
+    @classmethod
+    def stop_idle(cls) -> None:
+        with suppress(IndexError):
+            while True:
+                cls.idle.pop().stop()
+
+    def stop(self) -> None:
+        self.requests.put(None)
+        self._thread.join()
+
+    def _serve(self) -> None:
+        while True:
+            try:
+                request = self.requests.get(timeout=LINGER)
+            except Empty:
+                with suppress(ValueError):  # Unless it has just been claimed.
+                    return self.idle.remove(self)
+                continue
+            if request is None:
+                return None
+            outcome = _attempt(*request)
+            del request  # Frees the job's arrays while this thread waits.
+            self.outcomes.put(outcome)
+
+
+def _attempt(job: Job, n_threads: int) -> Exception | None:
+    try:
+        job.execute(n_threads)
+    except Exception as error:
+        return error
+    return None
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_Worker.stop_idle, after_in_child=_Worker.idle.clear)
