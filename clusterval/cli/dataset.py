@@ -2,6 +2,7 @@
 
 import os
 from argparse import Namespace
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from clusterval.cli.arrays import ArraySheet
 from clusterval.cli.columns import read_features
-from clusterval.cli.formats import read_sheet
+from clusterval.cli.formats import is_text, read_sheet
 from clusterval.cli.labels import read_labels
 from clusterval.cli.layout import TextOptions
 from clusterval.cli.pairing import refuse_other_order
@@ -133,14 +134,24 @@ def _locate(word: str, data: Sheet, n: int, options: Namespace) -> Source:
     text = TextOptions(options.encoding, options.label_header, mentioned=mentioned, labels_for=n)
     sheet = read_sheet(path, text)
     if sheet.n_rows != n:
-        hints = [*data.notes, *sheet.notes]
-        if sheet.n_rows == n + 1 and sheet.is_numbered and not isinstance(sheet, ArraySheet):
-            hints.append("if the labels' first row is a header, pass --label-header")
+        hints = [*data.notes, *sheet.notes, *_length_hints(sheet, n)]
         mismatch = f"{path} has {counted(sheet.n_rows, 'label')}, but {data.path} has {n:,} points"
         raise ValueError("; ".join([mismatch, *hints]))
     source = Source(sheet, _label_column(sheet, name))
     refuse_other_order(data, *source)
     return source
+
+
+def _length_hints(sheet: Sheet, n: int) -> Iterator[str]:
+    """Why a text file may seem to have the wrong number of labels."""
+    if not is_text(sheet.path):
+        return
+    if sheet.n_rows == n + 1 and sheet.is_numbered:
+        yield "if its first row is a header, pass --label-header"
+    elif sheet.n_rows == n - 1 and not sheet.is_numbered:
+        yield f"if {sheet.names[-1]!r} is a label and not a header, pass --no-label-header"
+    elif sheet.n_rows > n:
+        yield "remove any title or footer from a file of labels"
 
 
 def _label_column(sheet: Sheet, name: str | None) -> int:

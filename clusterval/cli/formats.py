@@ -18,6 +18,11 @@ def suffix_of(path: str) -> str:
     return PurePath(path.lower().removesuffix(".gz")).suffix
 
 
+def is_text(path: str) -> bool:
+    """Whether the suffix names no format but delimited text."""
+    return suffix_of(path) not in {*NOT_READ, *PARQUET, ".npy", ".npz"}
+
+
 def read_sheet(path: str, options: TextOptions) -> Sheet:
     """Read a file. One whose suffix names no other format is delimited text."""
     suffix = suffix_of(path)

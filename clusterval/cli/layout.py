@@ -8,7 +8,7 @@ import io
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from clusterval.selection.summary import counted
@@ -20,6 +20,7 @@ SEPARATORS = "\t;|,"
 
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+NO_VALUE = re.compile(r"|n/?a|nan|-?inf|null|#n/a|#.*[!?]", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,9 @@ class Head:
     def __init__(self, path: str, data: bytes, options: TextOptions) -> None:
         self.path, self.options = path, options
         splits = {sep: _first_rows(data, sep, options) for sep in options.sep or SEPARATORS}
-        self.sep = max(splits, key=lambda sep: (_fit(splits[sep]), sep == "," and _alone(splits)))
+        fits = {sep: _fit(rows) for sep, rows in splits.items()}
+        best = max(fits, key=fits.__getitem__)
+        self.sep = best if any(fits[best]) else options.sep or ","
         self.rows = splits[self.sep]
         if not self.rows:
             raise ValueError(f"{path} is empty" + " below --skip-rows" * bool(options.skip_rows))
@@ -65,11 +68,10 @@ class Head:
     def names(self) -> list[str]:
         """The first row, as names for all columns."""
         names = self.rows[0].cells
-        extra = len(names) - self.width
-        if extra >= 0 or not any(cell for row in self.rows for cell in row.cells[extra:]):
-            if not any(names[self.width :]):
-                return (names + [""] * -extra)[: self.width]
-        elif extra == -1 and _are_row_names([row.cells[0] for row in self.rows[1:]]):
+        missing, shared = self.width - len(names), min(self.width, len(names))
+        if not missing or not any(cell for row in self.rows for cell in row.cells[shared:]):
+            return names[:shared] + [""] * missing
+        if missing == 1 and _are_row_names([row.cells[0] for row in self.rows[1:]]):
             return ["", *names]  # R's write.table gives row names no cell in the header.
         raise self.ragged(self.rows[0].line, len(names))
 
@@ -82,11 +84,11 @@ class Head:
         is_from_pandas = len(first) > 1 and first == ["", *map(str, range(len(first) - 1))]
         if is_from_pandas or words & {name.lower() for name in self.options.mentioned}:
             return True
-        if any(map(NUMBER.fullmatch, first)):
+        if any(map(NUMBER.fullmatch, first)) or all(map(NO_VALUE.fullmatch, first)):
             if self.options.labels_for is not None:
                 return False  # If that is wrong, there will be one label too many.
             raise ValueError(
-                f"{self.path}: row {self.rows[0].line} holds numbers, so it may not be a header; "
+                f"{self.path}: row {self.rows[0].line} looks like data, not like a header; "
                 "pass --no-header if it is data, or --header if it names the columns"
             )
         below = [row.cells for row in self.rows[1:]]
@@ -173,13 +175,8 @@ def _fit(rows: list[Row]) -> tuple[bool, bool]:
     return splits_most, splits_most and len(rows[0].cells) > 1
 
 
-def _alone(splits: dict[str, list[Row]]) -> bool:
-    """Whether the file has a single column."""
-    return not any(_fit(rows)[0] for rows in splits.values())
-
-
 def _are_row_names(cells: list[str]) -> bool:
-    """Whether they are distinct, and either the rows' numbers or not numbers at all."""
-    if len(set(cells)) < len(cells):
-        return False
-    return all(map(str.isdecimal, cells)) or not any(map(NUMBER.fullmatch, cells))
+    """Whether they are distinct, and either rising row numbers or not numbers at all."""
+    if all(map(str.isdecimal, cells)):
+        return all(int(above) < int(below) for above, below in pairwise(cells))
+    return len(set(cells)) == len(cells) and not any(map(NUMBER.fullmatch, cells))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clusterval.cli.columnar import pa, pc
-from clusterval.cli.formats import NOT_READ, PARQUET, suffix_of
+from clusterval.cli.formats import PARQUET, is_text, suffix_of
 from clusterval.cli.sheet import Coded, Sheet
 from clusterval.runtime.extras import require
 
@@ -21,8 +21,7 @@ INNER_FORMULA = r"([,;\t\r\n]\s*\"*)([=+@-])"
 
 def check_format(path: str) -> None:
     """Refuse a suffix that promises a format that is not written."""
-    suffix = suffix_of(path)
-    if suffix in {*NOT_READ, ".npy", ".npz"} or (suffix in PARQUET and _is_gzipped(path)):
+    if not is_text(path) and not path.lower().endswith(PARQUET):
         raise ValueError(f"--samples: name a .csv, .tsv (.gz too) or .parquet file, not {path}")
 
 

@@ -75,12 +75,12 @@ class Sheet(ABC):
         from difflib import get_close_matches
 
         if self.is_numbered:
-            return f"its columns have no names, and are numbered from 1 to {len(self.names)}"
-        if close := get_close_matches(wanted, self.names[:50_000], n=1):
-            return f"did you mean {close[0]!r}?"
+            return f"its columns have no names, and are numbered from 1 to {self.names[-1]}"
         shown = listed([f"{name!r:.60}" for name in self.names])
         if len(self.names) == 1 and re.search(r"\s", self.names[0]):
             return f"its only column is {shown}; if spaces separate columns, pass --sep space"
+        if close := get_close_matches(wanted, self.names, n=1):
+            return f"did you mean {close[0]!r}?"
         return f"its columns are {shown}"
 
     def refuse_non_finite(self, features: Features) -> None:

@@ -108,10 +108,12 @@ def read_text(path: str, options: TextOptions) -> Sheet:
     columns = table.columns
     # A separator at the end of each line makes a column of nothing.
     kept = [j for j, name in enumerate(names) if (has_header and name) or _has_text(columns[j])]
+    if not kept:
+        raise ValueError(f"{path} has no rows of data")
     sheet = TextSheet(
         path,
         [columns[j] for j in kept],
-        [names[j] or f"unnamed {j + 1}" for j in kept] if has_header else numbered(len(kept)),
+        [names[j] or f"unnamed {j + 1}" for j in kept],
         is_numbered=not has_header,
     )
     sheet.rows, sheet.decimal = rows, head.decimal()
@@ -241,7 +243,8 @@ def _is_index(cells: Any) -> bool:
 
 def _starts_with_names(table: Any, head: Head) -> bool:
     """Whether a file of textual labels has a header. A name does not recur below itself."""
-    if any(pc.index(cells[1:], cells[0]).as_py() >= 0 for cells in table.columns):
+    named = (cells for cells in table.columns if cells[0].as_py().strip())
+    if any(pc.index(cells[1:], cells[0]).as_py() >= 0 for cells in named):
         return False
     if table.num_rows == head.options.labels_for:
         raise ValueError(

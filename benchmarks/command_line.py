@@ -1,0 +1,54 @@
+"""The whole command, start-up included, beside the library call that it makes."""
+
+import subprocess
+import sys
+
+import numpy as np
+
+import clusterval as cv
+
+N, D, K = 1_000_000, 16, 10
+# The same in both, and quick, so that the difference is not lost in the silhouette's time.
+INDICES = ["calinski_harabasz", "davies_bouldin"]
+LABELS = {"X.npy": "labels.npy", "X.parquet": "cluster", "X.csv": "cluster"}
+
+
+def run(*arguments: str) -> None:
+    command = [sys.executable, "-P", "-m", "clusterval", *arguments]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+
+
+def time_help() -> None:
+    run("--help")
+
+
+class Score:
+    """A million rows of 16 float64 features. In the CSV they have all of their digits."""
+
+    params = ("library", *LABELS)
+    param_names = ("source",)
+    number = 1
+    timeout = 300
+
+    def setup_cache(self) -> None:
+        import pyarrow as pa
+        from pyarrow import csv, parquet
+
+        rng = np.random.default_rng(0)
+        labels = rng.integers(K, size=N)
+        X = rng.normal(scale=1.5, size=(K, D))[labels] + rng.normal(size=(N, D))
+        np.save("X.npy", X)
+        np.save("labels.npy", labels)
+        table = pa.table([*X.T, labels], [*(f"x{j}" for j in range(D)), "cluster"])
+        parquet.write_table(table, "X.parquet")
+        csv.write_csv(table, "X.csv")
+
+    def setup(self, source: str) -> None:
+        if source == "library":
+            self.X, self.labels = np.load("X.npy"), np.load("labels.npy")
+
+    def time_score(self, source: str) -> None:
+        if source == "library":
+            cv.evaluate(self.X, self.labels, indices=INDICES)
+        else:
+            run("score", source, "--labels", LABELS[source], "--indices", *INDICES)

@@ -1,0 +1,517 @@
+"""The command, called in-process: files as people save them, the guards and the outputs."""
+
+import csv
+import gzip
+import json
+import os
+import shlex
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.spatial.distance import pdist, squareform
+
+import clusterval as cv
+from clusterval.cli import main
+from clusterval.cli.arguments import EXAMPLES, parse
+
+pa = pytest.importorskip("pyarrow")
+parquet = pytest.importorskip("pyarrow.parquet")
+
+N = 30
+LABELS = np.arange(N) % 3
+X = (np.random.default_rng(0).normal(size=(N, 3)) + 9 * np.eye(3)[LABELS]).round(4)
+SCORES = cv.evaluate(X, LABELS).scores
+NOISY = np.where(np.arange(N) % 7 == 0, -1, LABELS)
+COLUMNS = {"x": X[:, 0], "y": X[:, 1], "z": X[:, 2], "group": LABELS}
+SCORE = "score a.csv --labels group"
+
+
+def table(**columns):
+    """The clean CSV, with some columns added, replaced or, by None, removed."""
+    columns = {name: cells for name, cells in (COLUMNS | columns).items() if cells is not None}
+    rows = [columns, *zip(*columns.values(), strict=True)]
+    return "".join(",".join(map(str, row)) + "\n" for row in rows)
+
+
+def edited(text, line, new):
+    lines = text.splitlines()
+    lines[line - 1] = new.format(lines[line - 1])
+    return "\n".join(lines) + "\n"
+
+
+def indexed(text, first, name="{}"):
+    header, *rows = text.splitlines()
+    return "\n".join([first + header, *(f"{name.format(i)},{row}" for i, row in enumerate(rows))])
+
+
+def save(text, name="a.csv"):
+    Path(name).write_bytes(text if isinstance(text, bytes) else text.encode())
+
+
+CLEAN = table()
+BODY = CLEAN.partition("\n")[2]
+SEMICOLONS = CLEAN.replace(",", ";")
+
+
+class Command:
+    def __init__(self, capsys):
+        self.capsys = capsys
+
+    def text(self, line):
+        status = main(shlex.split(line))
+        out, self.errors = self.capsys.readouterr()
+        assert status == 0, self.errors
+        return out
+
+    def json(self, line):
+        return json.loads(self.text(f"{line} --json"), parse_constant=pytest.fail)
+
+    def error(self, line):
+        status = main(shlex.split(line))
+        out, errors = self.capsys.readouterr()
+        assert (status, out) == (2, "")
+        assert errors.count("\n") == 1
+        return errors
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    save(CLEAN)
+    np.save("X.npy", X)
+    np.save("labels.npy", LABELS)
+    return Command(capsys)
+
+
+SAME = {
+    "semicolons": SEMICOLONS,
+    "decimal commas": SEMICOLONS.replace(".", ","),
+    "tabs": CLEAN.replace(",", "\t"),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "mark before a quote": '\ufeff"x"' + CLEAN[1:],
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "no last newline": CLEAN.rstrip(),
+    "blank rows": "\n" + edited(CLEAN, 5, "\n  \n,,,\n,\n{}") + "\n,,,\n",
+    "spaces": CLEAN.replace(",", " , "),
+    "all quoted": '"' + CLEAN.rstrip().replace(",", '","').replace("\n", '"\n"') + '"',
+    "separator ends each line": CLEAN.replace("\n", ",\n"),
+    "separator ends data lines": "x,y,z,group\n" + BODY.replace("\n", ",\n"),
+    "capitals": CLEAN.upper(),
+    "pandas index": indexed(CLEAN, ","),
+    "R row names": indexed(CLEAN, '"",', '"cell{}"'),
+    "R write.table": indexed(CLEAN, "", '"{}"'),
+    "pandas default names": "0,1,2,group\n" + BODY,
+    "labels as floats": table(group=LABELS.astype(float)),
+}
+
+
+@pytest.mark.parametrize("form", SAME)
+def test_forms_that_need_no_flag(command, form):
+    save(SAME[form])
+    report = command.json(SCORE)
+    assert (report["scores"], report["n"], len(report["input"]["features"])) == (SCORES, N, 3)
+
+
+TOTALS = ",".join(f"{total:.4f}" for total in X.sum(axis=0))
+FLAGGED = {
+    "title": ("My results\n\n" + CLEAN, "--skip-rows 2"),
+    "padded title": ("My results,,,\n,,,\n" + CLEAN, "--skip-rows 2"),
+    "title over semicolons": ("Results, final\n" + SEMICOLONS, "--skip-rows 1"),
+    "comments": ("# made by a tool\n# on, some, day\n" + CLEAN, "--skip-rows 2"),
+    "two headers": ("position,,,result\n" + CLEAN, "--skip-rows 1"),
+    "Excel's sep line": ("sep=;\n" + SEMICOLONS, "--skip-rows 1"),
+    "footer": (CLEAN + "\nSource: the lab\n", "--skip-footer 1"),
+    "named totals": (CLEAN + "1.5,2.5,3.5,Total\n", "--skip-footer 1"),
+    "bare totals": (CLEAN + f"{TOTALS},30\n", "--skip-footer 1"),
+    "spaces between columns": (CLEAN.replace(",", " "), "--sep space"),
+    "row number": (table(n=range(1, N + 1)), "--ignore n"),
+    "index read back": (indexed(CLEAN, "Unnamed: 0,"), "--ignore 'Unnamed: 0'"),
+    "shuffled ids": (table(who=np.arange(N) * 7919 % 1009), "--ignore who"),
+    "repeated ids": (table(donorId=np.arange(N) // 2 * 1000), "--ignore donorId"),
+    "text": (table(name=[f"cell {i}" for i in range(N)]), "--ignore name"),
+    "another labeling": (table(b=NOISY), "--ignore b"),
+    "several": (table(n=range(N), b=LABELS * 10, e=[""] * N), "--ignore n b e"),
+}
+
+
+@pytest.mark.parametrize("form", FLAGGED)
+def test_the_flag_in_the_message_gives_the_clean_result(command, form):
+    text, flag = FLAGGED[form]
+    save(text)
+    assert flag in command.error(SCORE)
+    assert command.json(f"{SCORE} {flag}")["scores"] == SCORES
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_other_encodings(command, encoding):
+    save(table(group=np.array(["a", "b", "é"])[LABELS]).encode(encoding))
+    assert "--encoding" in command.error(SCORE)
+    report = command.json(f"{SCORE} --encoding {encoding}")
+    assert (report["scores"], report["clusters"]["cluster"]) == (SCORES, ["a", "b", "é"])
+
+
+def test_a_bad_byte_far_down(command):
+    save((CLEAN + BODY * 40).encode() + b"1,2,3,\xe9\n")
+    assert "--encoding" in command.error(SCORE)
+
+
+@pytest.mark.parametrize("labels", [LABELS, np.array(list("abc"))[LABELS]])
+def test_no_header(command, labels):
+    save("\ufeff" + table(group=labels).partition("\n")[2])
+    assert "--no-header" in command.error("score a.csv --labels 4")
+    report = command.json("score a.csv --labels 4 --no-header")
+    assert (report["scores"], report["input"]["features"]) == (SCORES, ["1:3"])
+
+
+def test_a_first_row_without_values_is_no_header(command):
+    save("nan,nan,nan,nan\n" + BODY)
+    assert "--no-header" in command.error("score a.csv --labels labels.npy")
+
+
+def test_marks_that_could_be_thousands(command):
+    values = 1 + np.arange(N) ** 2 / 1000
+    text = table(x=[f"{value:.3f}" for value in values], y=None, z=None).replace(",", ";")
+    expected = pytest.approx(cv.evaluate(values, LABELS).scores)
+    for mark, name in [(".", "point"), (",", "comma")]:
+        save(text.replace(".", mark))
+        assert f"--decimal {name}" in command.error(SCORE)
+        assert command.json(f"{SCORE} --decimal {name}")["scores"] == expected
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("#DIV/0!,1,2,0", "row 9, column 'x': '#DIV/0!' is not a number"),
+        ("1,,2,0", "row 9, column 'y': the cell is empty"),
+        ("1,2,NaN,0", "row 9, column 'z': the value is missing"),
+        ("1,2,1e999,0", "row 9, column 'z': the value is infinite"),
+        ('1,"1,234.5",2,0', "row 9, column 'y': '1,234.5' is not a number"),
+        ("1,2,3,", "row 9, column 'group': the label is missing"),
+        ("1,2,3,NA", "row 9, column 'group': 'NA' looks like a missing label"),
+        ("1,2,3", "row 9 has 3 cells"),
+        ("1,2,3,4,0", "row 9 has 5 cells"),
+        ("# a comment", "row 9 has 1 cell"),
+        ('1,2,3,"0', "a quote in row 9 is not closed"),
+    ],
+)
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_bad_cells_by_row_and_column(command, line, message, newline):
+    save(("Title\n\n" + edited(edited(CLEAN, 5, line), 2, "\n \n{}")).replace("\n", newline))
+    assert message in command.error(f"{SCORE} --skip-rows 2")
+
+
+def test_ditto_marks_hide_no_rows(command):
+    notes = ["fine"] * N
+    notes[3] = '"two\nlines"'
+    save(table(note=notes))
+    assert command.json(f"{SCORE} --ignore note")["scores"] == SCORES
+    notes[10] = notes[11] = '"'
+    save(table(note=notes))
+    assert "quote in row 12" in command.error(f"{SCORE} --ignore note")
+
+
+def test_blank_rows_are_counted(command):
+    save(edited(CLEAN, 5, ",,,\n\n{}"))
+    assert command.json(SCORE)["input"]["notes"] == ["a.csv: skipped 2 blank rows"]
+    assert "2 blank rows" in command.errors
+
+
+@pytest.mark.parametrize(
+    "names", [[0, 1, 2, -1], [*"abc", "-1"], ["a", "b", "c", " -1.0"], ["01", "1x", 2, -1]]
+)
+@pytest.mark.parametrize("flags", ["", "--exact-labels", "--noise singletons"])
+def test_minus_one_is_noise(command, names, flags):
+    save(table(group=np.array(names)[NOISY]))
+    expected = cv.evaluate(X, NOISY, noise="singletons" if "noise" in flags else None)
+    report = command.json(f"{SCORE} {flags}")
+    assert report["scores"] == pytest.approx(expected.scores, rel=1e-12)
+    assert (report["noise_share"], command.errors) == (expected.noise_share, "")
+
+
+def respelled(first, second):
+    names = np.array([first, "x", "y"], object)[LABELS]
+    names[[3, 6]] = second
+    return table(group=names), np.where(np.isin(range(N), [3, 6]), 3, LABELS)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"), [("B cell", "b cell"), ("1", "01"), ("1.1", "1.10"), ("a b", "a  b")]
+)
+def test_labels_that_are_alike_need_a_decision(command, first, second):
+    text, apart = respelled(first, second)
+    save(text)
+    assert f"{second!r} is very like {first!r} in row 2" in command.error(SCORE)
+    assert command.json(f"{SCORE} --merge-labels")["scores"] == pytest.approx(SCORES)
+    exact = command.json(f"{SCORE} --exact-labels")
+    assert exact["scores"] == pytest.approx(cv.evaluate(X, apart).scores)
+
+
+@pytest.mark.parametrize(("first", "second"), [("T", "T "), ("é", "e\u0301"), ("1", "1.0")])
+def test_labels_that_read_the_same_are_merged_with_a_note(command, first, second):
+    save(respelled(first, second)[0])
+    assert command.json(SCORE)["scores"] == pytest.approx(SCORES)
+    assert f"merged the label {second!a} with {first!a}" in command.errors
+    assert command.json(f"{SCORE} --exact-labels")["k"] == 4
+
+
+def lines(values):
+    return "".join(f"{value}\n" for value in values)
+
+
+WORDS = lines(np.array(["B cell", "T", "U"])[LABELS])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        lines(LABELS),
+        lines(f"{label:.18e}" for label in LABELS),
+        "cluster\n" + lines(LABELS),
+        WORDS,
+        "type\n" + WORDS,
+        ("type\n" + WORDS).replace("\n", ",\n"),
+        indexed("0\n" + lines(LABELS), ","),
+        indexed('"x"\n' + WORDS, '"",'),
+    ],
+)
+def test_files_of_labels(command, text):
+    save(text, "labels.txt")
+    assert command.json("score X.npy --labels labels.txt")["scores"] == SCORES
+
+
+def test_files_of_labels_whose_first_row_is_in_doubt(command):
+    line = "score X.npy --labels labels.txt"
+    save("0\n" + lines(LABELS), "labels.txt")
+    assert "--label-header" in command.error(line)
+    assert command.json(f"{line} --label-header")["scores"] == SCORES
+    save(edited(WORDS, 1, "type"), "labels.txt")
+    assert "--no-label-header" in command.error(line)
+    assert command.json(f"{line} --no-label-header")["k"] == 4
+
+
+def test_a_column_of_another_file_must_be_in_the_same_order(command):
+    ids = np.array([f"cell{i}" for i in range(N)])
+    save(table(group=None, barcode=ids))
+    line = "score a.csv --ignore barcode --labels b.csv"
+    save(table(x=None, y=None, z=None, barcode=ids), "b.csv")
+    assert "b.csv:" in command.error(line)
+    assert command.json(f"{line}:group")["scores"] == SCORES
+    save(table(x=None, y=None, z=None, group=LABELS[::-1], barcode=ids[::-1]), "b.csv")
+    assert "same order" in command.error(f"{line}:group")
+
+
+@pytest.mark.parametrize(
+    "flags", ["--features x z", "--features z,x", "--features '[xz]'", "--ignore y"]
+)
+def test_choosing_columns(command, flags):
+    report = command.json(f"{SCORE} {flags}")
+    assert (report["input"]["features"], report["input"]["left_out"]) == (["x", "z"], ["y"])
+    assert report["scores"] == cv.evaluate(X[:, [0, 2]], LABELS).scores
+    assert "Features (2)  x, z\n" in command.text(f"{SCORE} {flags}")
+
+
+@pytest.mark.parametrize("features", ["'*'", "x:n"])
+def test_features_overrides_a_suspicion_but_never_takes_the_labels(command, features):
+    save(table(n=range(N)))
+    report = command.json(f"{SCORE} --features {features}")
+    assert report["scores"] == cv.evaluate(np.c_[X, range(N)], LABELS).scores
+
+
+def test_counts_are_features_but_a_named_labeling_among_them_is_not(command):
+    counts = np.random.default_rng(1).poisson(2 + LABELS, size=(3, N))
+    save(table(**dict(zip("xyz", counts, strict=True)), leiden=NOISY))
+    assert "--ignore leiden," in command.error(SCORE)
+    report = command.json(f"{SCORE} --ignore leiden")
+    assert report["scores"] == cv.evaluate(counts.T, LABELS).scores
+
+
+def test_arrays_have_numbered_columns_and_the_same_guards(command):
+    np.save("all.npy", np.c_[range(N), X, LABELS])
+    assert "--ignore 1 5" in command.error("score all.npy --labels labels.npy")
+    assert command.json("score all.npy --labels 5 --features 2-4")["scores"] == SCORES
+    sparse.save_npz("all.npz", sparse.csc_array(np.c_[X, LABELS]))
+    assert command.json("score all.npz --labels 4")["scores"] == pytest.approx(SCORES)
+
+
+@pytest.mark.parametrize("form", [lambda condensed: condensed, squareform])
+def test_precomputed(command, form):
+    np.save("D.npy", form(pdist(X)))
+    report = command.json("score D.npy --labels labels.npy --metric precomputed")
+    assert report["scores"]["silhouette"] == pytest.approx(SCORES["silhouette"])
+
+
+def test_parquet_embeddings_categories_and_float32(command):
+    points = X.astype(np.float32)
+    names = pa.array(np.array(["a", "b", "c", "-1"])[NOISY]).dictionary_encode()
+    columns = {"vector": pa.FixedSizeListArray.from_arrays(points.ravel(), 3), "group": names}
+    parquet.write_table(pa.table(columns | {"old": names}), "a.parquet", row_group_size=7)
+    line = "score a.parquet --labels group"
+    assert "--ignore old" in command.error(line)
+    assert command.json(f"{line} --ignore old")["scores"] == cv.evaluate(points, NOISY).scores
+
+
+def test_parquet_index_and_nulls(command):
+    frame = pytest.importorskip("pandas").DataFrame(COLUMNS, index=np.arange(N) ** 2)
+    frame.to_parquet("a.parquet")
+    assert command.json("score a.parquet --labels group")["scores"] == SCORES
+    frame.loc[4, "y"] = None
+    frame.to_parquet("a.parquet")
+    assert "row 3, column 'y'" in command.error("score a.parquet --labels group")
+
+
+class Trap:
+    def __reduce__(self):
+        return os.mkdir, ("unpickled",)
+
+
+def test_nothing_is_unpickled(command):
+    np.save("objects.npy", np.array([Trap()]))
+    np.savez("objects.npz", format=np.array([Trap()]))
+    assert "pickled" in command.error("score objects.npy --labels labels.npy")
+    assert "save_npz" in command.error("score objects.npz --labels labels.npy")
+    assert not Path("unpickled").exists()
+
+
+@pytest.mark.parametrize("name", ["a.npy", "a.npz", "a.parquet", "a.csv.gz", "a.xlsx"])
+@pytest.mark.parametrize("share", [0, 0.05, 0.8])
+def test_files_cut_short(command, name, share):
+    np.save("a.npy", X)
+    sparse.save_npz("a.npz", sparse.csr_array(X))
+    parquet.write_table(pa.table(COLUMNS), "a.parquet")
+    save(gzip.compress(CLEAN.encode()), "a.csv.gz")
+    save(b"PK", "a.xlsx")
+    whole = Path(name).read_bytes()
+    save(whole[: int(share * len(whole))], name)
+    assert name in command.error(f"score {name} --labels labels.npy")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("", "name a command"),
+        ("score a.csv", "--labels"),
+        ("score a.csv --labels grup", "did you mean 'group'?"),
+        (f"{SCORE} --labels x", "clusterval compare"),
+        (f"{SCORE} --features w", "no column 'w'"),
+        (f"{SCORE} --features x group", "holds the labels"),
+        (f"{SCORE} --ignore '*'", "--reference"),
+        (f"{SCORE} --metric nearest", "nearest"),
+        (f"{SCORE} --indices ari", "reference"),
+        (f"{SCORE} --encoding rot13", "not the name of an encoding"),
+        (f"{SCORE} --skip-rows 99", "empty"),
+        (f"{SCORE} --skip-footer 99", "no rows"),
+        (f"{SCORE} --tol 0.1 --samples s.csv", "--tol"),
+        (f"{SCORE} --samples s.xlsx", ".parquet"),
+        (f"{SCORE} --samples absent/s.csv", "does not exist"),
+        (f"{SCORE} --samples s.png --plot ./s.png", "same file"),
+        ("choose-k X.npy --k 5-2", "1-12"),
+    ],
+)
+def test_mistakes(command, line, message):
+    assert message in command.error(line)
+
+
+@pytest.mark.parametrize(
+    ("line", "module", "extra"),
+    [("choose-k X.npy", "sklearn", "select"), (f"{SCORE} --plot a.png", "matplotlib", "plot")],
+)
+def test_missing_extra(command, monkeypatch, line, module, extra):
+    monkeypatch.setitem(sys.modules, module, None)
+    assert f"fast-clusterval[{extra}]" in command.error(line)
+
+
+def test_the_examples_in_the_help_parse():
+    for name, examples in EXAMPLES.items():
+        for example in examples:
+            assert parse([name, *shlex.split(example)]).command == name
+            assert example in parse([name, "--help"])
+
+
+def without_input(report):
+    return {key: value for key, value in report.items() if key != "input"}
+
+
+def test_score_is_evaluate(command):
+    save(table(truth=NOISY))
+    line = f"{SCORE} --reference truth"
+    expected = cv.evaluate(X, LABELS, NOISY, "all", metric="cosine")
+    flags = "--metric cosine --indices all"
+    assert without_input(command.json(f"{line} {flags}")) == expected.to_dict()
+    assert command.text(f"{line} {flags}").endswith(f"{expected!r}\n")
+    assert command.json(f"{line} --ignore '*'")["scores"] == cv.evaluate(None, LABELS, NOISY).scores
+
+
+def test_compare_is_compare(command):
+    save(table(noisy=NOISY))
+    expected = cv.compare(X, {"noisy": NOISY, "group": LABELS})
+    report = command.json("compare a.csv --labels noisy group --samples s.parquet")
+    assert without_input(report) == expected.to_dict()
+    assert parquet.read_table("s.parquet")["label"].to_pylist() == LABELS.tolist()
+
+
+def test_choose_k_is_choose_k(command):
+    pytest.importorskip("sklearn")
+    expected = cv.choose_k(X, ks=[2, 3, 5], criteria=["silhouette"], rng=4)
+    line = "choose-k X.npy --k 2-3,5 --criteria silhouette --seed 4 --samples s.parquet"
+    assert without_input(command.json(line)) == expected.to_dict()
+    assert parquet.read_table("s.parquet")["label"].to_pylist() == expected.labels.tolist()
+
+
+def test_notes_call_features_by_name(command):
+    save(table(y=X[:, 1] * 1000.5))
+    assert any("feature y spreads" in note for note in command.json(SCORE)["notes"])
+
+
+@pytest.mark.parametrize("name", ["s.csv", "s.tsv.gz"])
+def test_samples_hold_no_formulas(command, name):
+    names = np.array(["=1+1", "-2+3", "@a;=b", "-1"])
+    save(indexed(table(group=names[NOISY]), ",", "+{}x"))
+    command.text(f"{SCORE} --samples {name}")
+    with (gzip.open if name.endswith("gz") else open)(name, "rt", newline="") as file:
+        rows = list(csv.DictReader(file, delimiter="\t" if "tsv" in name else ","))
+    expected = cv.silhouette(X, NOISY, noise="exclude")
+    written = {0: "'=1+1", 1: "'-2+3", 2: "'@a;'=b", -1: "-1"}
+    assert [row["row"] for row in rows] == [str(i + 1) for i in range(N)]
+    assert [row["name"] for row in rows] == [f"'+{i}x" for i in range(N)]
+    assert [row["label"] for row in rows] == [written[label] for label in NOISY]
+    assert [row["neighbor"] for row in rows] == [written.get(k, "") for k in expected.neighbor]
+    values = [float(row["silhouette"] or "nan") for row in rows]
+    np.testing.assert_allclose(values, expected.values, rtol=1e-12)
+
+
+def test_outputs_never_overwrite_inputs(command):
+    save(lines(LABELS), "labels.csv")
+    os.link("a.csv", "link.csv")
+    for name in ("./a.csv", "link.csv", "labels.csv"):
+        line = f"score a.csv --ignore group --labels labels.csv:1 --samples {name}"
+        assert "never overwritten" in command.error(line)
+    assert Path("a.csv").read_text() == CLEAN
+
+
+def test_plots(command):
+    pytest.importorskip("matplotlib")
+    command.text(f"{SCORE} --plot a.PNG")
+    command.text("compare X.npy --labels labels.npy a.csv:group --plot a.svg")
+    assert Path("a.PNG").read_bytes().startswith(b"\x89PNG")
+    assert "<svg" in Path("a.svg").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("failure", "status"), [(OSError(28, "No space left"), 2), (KeyboardInterrupt(), 130)]
+)
+def test_a_failed_write_changes_no_file(command, monkeypatch, failure, status):
+    pytest.importorskip("matplotlib")
+
+    def write_half(table, file, options):
+        file.write(b"row,")
+        raise failure
+
+    monkeypatch.setattr("pyarrow.csv.write_csv", write_half)
+    save("older", "s.csv")
+    before = sorted(os.listdir())
+    assert main(shlex.split(f"{SCORE} --plot a.svg --samples s.csv")) == status
+    assert (sorted(os.listdir()), Path("s.csv").read_text()) == (before, "older")
