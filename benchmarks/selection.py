@@ -84,7 +84,7 @@ class OwnWork:
         return 100 * ((time.perf_counter() - start) / TimedKMeans.seconds - 1)
 
     def track_gap(self, *_: int) -> float:
-        return self.share(clusterval.gap_statistic, ks=range(1, 7), n_references=5)
+        return self.share(clusterval.gap_statistic, n_references=5)
 
     def track_stability(self, *_: int) -> float:
         return self.share(clusterval.stability, n_resamples=50)
