@@ -20,10 +20,11 @@ from sklearn.cluster import DBSCAN, AgglomerativeClustering, KMeans
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.metrics import pairwise_distances
 from sklearn.mixture import GaussianMixture
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from threadpoolctl import threadpool_info
 
 TRUE = np.arange(90) % 3
@@ -75,6 +76,17 @@ def test_pipelines_get_their_input_as_it_was_given():
     texts = ["cat cat dog", "cat dog", "tax law", "tax law law"] * 5
     pipeline = make_pipeline(TfidfVectorizer(), KMeans(2, n_init=3))
     assert cv.stability(texts, pipeline, 3, rng=0).ari.min() == 1
+
+
+def test_distances_made_by_a_pipeline_are_not_scored_as_features():
+    last = AgglomerativeClustering(3, metric="precomputed", linkage="average")
+    pipeline = make_pipeline(FunctionTransformer(pairwise_distances), last)
+    assert cv.choose_k(BLOBS, pipeline, metric="precomputed", **QUICK).best_k == 3
+    for function in (cv.choose_k, cv.gap_statistic, cv.structure_test):
+        with pytest.raises(ValueError, match="precomputed matrix"):
+            function(BLOBS, pipeline)
+    with pytest.raises(ValueError, match="precomputed matrix"):
+        cv.scorer("silhouette")(pipeline, BLOBS)
 
 
 def test_rng_seeds_only_an_unset_random_state():

@@ -89,11 +89,11 @@ def choose_k(
     stability = stability or "stability" in criteria
     indices = [name for name in criteria if name not in ("gap", "stability")]
     whole, rng = Clusterer.of(clusterer, k_varies=True), np.random.default_rng(rng)
-    whole.check_metric(metric)
     curves: dict[str, NDArray[np.float64]] = {}
     errors: dict[str, NDArray[np.float64]] = {}
     with Repeats(n_jobs, progress) as repeats, repeats.runner() as runner:
         X, last = whole.preprocess(X, draw_seed(rng))
+        last.check_metric(metric)
         scored = [*indices, "silhouette"]  # It breaks ties even when it has no vote.
         evaluator = Evaluator.of(X, None, scored, runner, metric=metric, metric_kwds=metric_kwds)
         if (space := evaluator.space) is None:

@@ -122,9 +122,9 @@ def gap_statistic(
     if rule not in RULES:
         raise ValueError(f"rule must be one of {', '.join(RULES)}, not {rule!r}")
     whole, rng = Clusterer.of(clusterer, k_varies=True), np.random.default_rng(rng)
-    whole.refuse_pairs("the gap statistic")
     with Repeats(n_jobs, progress) as repeats, repeats.runner() as runner:
         X, last = whole.preprocess(X, draw_seed(rng))
+        last.refuse_pairs("the gap statistic")
         points = check_space(X, runner).points.values
         ks, null = check_ks(ks, len(points)), Box.around(points, box)
         repeats.progress.expect((1 + n_references) * len(ks))

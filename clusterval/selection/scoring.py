@@ -33,6 +33,8 @@ class Scorer:
         else:
             # Its `labels_` are of the rows it was fitted to, which may not be these.
             seen, last = Clusterer.of(estimator, k_varies=False).preprocess(X, seed=0)
+            if not is_external:
+                last.check_metric(self.metric)
             found = last.fit(seen, None, 0, "the rows to score").partition
             labels = found.names[found.codes]
         points, classes = (None, y) if is_external else (seen, None)

@@ -158,6 +158,7 @@ class _Trial:
         if self.frame is not None:
             X = type(self.frame)(dict(zip(self.frame.columns, points.T, strict=True)))
         X, last = self.clusterer.preprocess(X, seed, where)
+        last.refuse_pairs("the test for structure")
         partition = last.fit(X, None, seed, where).partition
         with Runner(n_jobs=1, progress=False) as runner:
             evaluator = Evaluator.of(
