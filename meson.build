@@ -2,7 +2,7 @@ project(
   'fast-clusterval',
   'c',
   'cython',
-  meson_version: '>=1.4',
+  meson_version: '>=1.5',
   default_options: ['buildtype=release', 'c_std=gnu11'],
 )
 

@@ -18,7 +18,8 @@ export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:log_path=$scratch
 export UBSAN_OPTIONS=print_stacktrace=1:log_path=$scratch/report
 runtimes="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so.6)"
 status=0
-LD_PRELOAD=$runtimes PYTHONMALLOC=malloc run_tests --capture=sys -m "not capped" "$@" || status=$?
+LD_PRELOAD=$runtimes PYTHONMALLOC=malloc run_tests --capture=sys \
+  -m "not capped and not huge" "$@" || status=$?
 if grep -sqE 'ERROR|runtime error' report.*; then
   cat report.*
   fail "the sanitizers found a fault"

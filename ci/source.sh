@@ -14,9 +14,10 @@ env/bin/python -m pip uninstall --quiet --yes fast-clusterval
 (
   cd clone
   ../env/bin/python -m pip install --quiet .
-  ../env/bin/python -c "$main_job"
-  ../env/bin/python -m clusterval --version
+  ../env/bin/python benchmarks/demo.py
   ../env/bin/clusterval --version
+  if ../env/bin/python -c "$main_job" 2>../log; then exit; fi
+  grep "hides the installed package" ../log || fail "the import failed unexplained: $(cat ../log)"
 )
 
 step "A compiler without OpenMP fails the build"

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Usage: ci/wheel.sh [PYTHON...]
-# Builds the sdist of HEAD and a repaired wheel from it, into wheelhouse/. Then runs the main job
-# and the tests on that one wheel under each interpreter: by default, every python3.11 or later
-# on the PATH. Needs Linux, git, and GCC with OpenMP.
+# Builds the sdist of HEAD and a repaired wheel from it, into wheelhouse/. Then tests that one
+# wheel under each interpreter (by default, every python3.11 or later on the PATH), and runs the
+# main job on it. Needs Linux, git, and GCC with OpenMP.
 source "$(dirname "$0")/common.sh"
 
 interpreters=("$@")
@@ -29,6 +29,8 @@ for interpreter in "${interpreters[@]:-$python}"; do
   step "$(basename "$wheel") on $("$interpreter" --version)"
   environment "$interpreter" "${wheel}[test]"
   env/bin/python "$checkout/ci/check_wheel.py"
-  env/bin/python "$checkout/benchmarks/demo.py"
   run_tests
 done
+
+step "The main job"
+env/bin/python "$checkout/benchmarks/demo.py"

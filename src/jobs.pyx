@@ -8,6 +8,8 @@ from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBu
 from cython.parallel cimport prange, threadid
 from libc.stdlib cimport calloc, free
 
+from mmap import mmap
+
 
 cdef extern from *:
     """
@@ -25,6 +27,8 @@ cdef extern from *:
 cdef enum:
     # Scratch starts on a boundary that suits any vector and shares no cache line.
     ALIGNMENT = 128
+    # A thread's usual stack, and a little for its guard page and its local variables.
+    THREAD_BYTES = 9 << 20
 
 
 def openmp_version():
@@ -35,6 +39,14 @@ def openmp_version():
 def openmp_thread_limit():
     """The calling thread's limit, as OMP_NUM_THREADS or threadpoolctl set it."""
     return omp_get_max_threads()
+
+
+def check_room_for_threads(Py_ssize_t count):
+    """Raise MemoryError if new threads would not fit. OpenMP itself would end the process."""
+    try:
+        mmap(-1, count * THREAD_BYTES).close()
+    except OSError:
+        raise MemoryError("cannot allocate the stacks of new threads; lower n_jobs") from None
 
 
 cdef class Job:
@@ -68,14 +80,18 @@ cdef class Job:
         if memory == NULL:
             raise MemoryError(f"cannot allocate {n_threads * stride:,} bytes of working memory")
         cdef char* scratch = memory + (ALIGNMENT - <size_t>memory % ALIGNMENT)
-        for task in prange(
-            self.n_tasks, nogil=True, schedule="dynamic", num_threads=n_threads,
-            use_threads_if=n_threads > 1,
-        ):
-            if not self.cancelled:
-                self.n_started = task
-                self.work(task, scratch + threadid() * stride)
-        free(memory)
+        try:
+            if n_threads > 1:
+                check_room_for_threads(n_threads - 1)
+            for task in prange(
+                self.n_tasks, nogil=True, schedule="dynamic", num_threads=n_threads,
+                use_threads_if=n_threads > 1,
+            ):
+                if not self.cancelled:
+                    self.n_started = task
+                    self.work(task, scratch + threadid() * stride)
+        finally:
+            free(memory)
 
     def cancel(self):
         """Skip the tasks that have not started. Long tasks may watch `cancelled` too."""

@@ -11,7 +11,7 @@ from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import ClassVar, Self, TypeVar
 
-from clusterval._kernels.jobs import Job
+from clusterval._kernels.jobs import Job, check_room_for_threads
 from clusterval.runtime.cores import check_n_jobs, thread_count
 from clusterval.runtime.progress import Progress
 
@@ -81,6 +81,7 @@ class _Worker:
         self.requests: SimpleQueue[tuple[Job, int] | None] = SimpleQueue()
         self.outcomes: SimpleQueue[Exception | None] = SimpleQueue()
         self._thread = Thread(target=self._serve, name="clusterval", daemon=True)
+        check_room_for_threads(1)
         try:
             self._thread.start()
         except RuntimeError as error:
