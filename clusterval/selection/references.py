@@ -33,6 +33,9 @@ class Box:
         low, high = (ends.astype(np.float64) for ends in (points.min(axis=0), points.max(axis=0)))
         if (low == high).all():
             raise UndefinedScoreError("all rows of X are equal, so there is nothing to cluster")
+        # A sum of the rows, and any corner of a rotated box, must be a finite number.
+        if max(high.max(), -low.min()) > float(np.finfo(points.dtype).max) / (4 * points.size):
+            raise ValueError("the values of X are too large to draw a box around; scale them down")
         if kind == "axes":
             return cls(low, high - low, len(points), points.dtype)
         centre = points.mean(axis=0, dtype=np.float64)

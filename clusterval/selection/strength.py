@@ -159,13 +159,13 @@ def _predict(fit: Fit, train: Any, test: Any, runner: Runner) -> Partition:
         labels = fit.model.predict(copy.deepcopy(test))
     else:
         train, test = (check_space(seen_by_last_step(fit.model, X), runner) for X in (train, test))
-        centroids = cluster_moments(
-            train.points, fit.partition.with_noise("exclude"), runner
-        ).centroids
+        moments = cluster_moments(train.points, fit.partition.with_noise("exclude"), runner)
+        scale = min(train.points.scale, test.points.scale)  # Keeps the squares in range.
+        centroids, rows = moments.centroids * scale, test.points.values.astype(float) * scale
         # Measured from the centroids' own middle, the products below do not cancel.
         middle = centroids.mean(axis=0)
         offsets = centroids - middle
-        along = test.values @ offsets.T - middle @ offsets.T
+        along = rows @ offsets.T - middle @ offsets.T
         labels = ((offsets**2).sum(axis=1) - 2 * along).argmin(axis=1)
     return encode_labels(labels, "its prediction", runner)
 
