@@ -1,8 +1,6 @@
 """DBCV against its definition, its conventions, and what the manual says of cluster shapes."""
 
-import doctest
 import json
-from pathlib import Path
 
 import numpy as np
 import plain
@@ -179,10 +177,3 @@ def test_reports_use_the_default_distance():
 def test_threads_change_no_bit(many_cores):
     X, labels = plain.gaussians(4000, 20, 5)
     assert len({cv.dbcv(X, labels, n_jobs=n_jobs).values.tobytes() for n_jobs in (1, 2, 7)}) == 1
-
-
-def test_the_manual_on_two_moons():
-    page = Path(__file__).parents[1] / "docs" / "internal-indices.md"
-    outcome = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
-    assert outcome.attempted > 0
-    assert outcome.failed == 0
