@@ -84,6 +84,16 @@ def test_bad_input_is_one_line_and_status_2():
     assert done.stderr == "clusterval: error: absent.npy: No such file or directory\n"
 
 
+def test_only_tables_need_the_extra(tmp_path):
+    (tmp_path / "a.csv").write_bytes(delimited(","))
+    (tmp_path / "pyarrow.py").write_text("raise ModuleNotFoundError(name='pyarrow')")
+    without = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}
+    assert run("score", "X.npy", "--labels", "labels.npy", env=without).returncode == 0
+    done = run("score", "a.csv", "--labels", "group", env=without, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert "fast-clusterval[cli]" in done.stderr
+
+
 def test_labels_that_the_terminal_cannot_show_are_escaped():
     np.save("names.npy", np.array(["é", "\x1b[2J", "c"])[LABELS])
     plain = os.environ | {"PYTHONIOENCODING": "ascii"}

@@ -363,6 +363,28 @@ def test_parquet_index_and_nulls(command):
     assert "row 3, column 'y'" in command.error("score a.parquet --labels group")
 
 
+def test_bad_values_in_arrays_are_counted_from_1(command):
+    bad = X.copy()
+    bad[4, 2] = np.inf
+    np.save("bad.npy", bad)
+    sparse.save_npz("bad.npz", sparse.csc_array(bad))
+    for name in ("bad.npy", "bad.npz"):
+        line = f"score {name} --labels labels.npy --ignore 1"
+        assert "row 5, column 3: the value is infinite" in command.error(line)
+
+
+def test_one_column_or_several(command):
+    line = "score a.csv --labels labels.npy"
+    np.savetxt("a.csv", X)
+    assert "--sep space" in command.error(line)
+    assert command.json(f"{line} --sep space --no-header")["scores"] == SCORES
+    save(lines(["x", *X[:, 0]]).replace(".", ","))
+    assert "--sep semicolon" in command.error(line)
+    assert command.json(f"{line} --sep semicolon")["scores"] == cv.evaluate(X[:, 0], LABELS).scores
+    save(lines(['"x"', *(f'"{i}" {label}' for i, label in enumerate(LABELS))]), "labels.txt")
+    assert "spaces" in command.error("score X.npy --labels labels.txt")
+
+
 class Trap:
     def __reduce__(self):
         return os.mkdir, ("unpickled",)

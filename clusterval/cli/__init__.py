@@ -57,6 +57,6 @@ def _report(argv: Sequence[str] | None) -> str:
 def _abandon_stdout() -> None:
     """Discard what cannot be written, or Python would fail on it again as it exits."""
     try:
-        sys.stdout.flush()
+        print(end="", flush=True)
     except OSError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

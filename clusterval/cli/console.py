@@ -8,12 +8,13 @@ CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 def say(message: str) -> None:
     """Write one line to standard error."""
-    print("clusterval:", _visible(" ".join(message.splitlines())), file=sys.stderr)
+    if sys.stderr is not None:
+        print("clusterval:", _visible(" ".join(message.splitlines())), file=sys.stderr)
 
 
 def write_report(text: str) -> None:
     """Write to standard output, escaping what its encoding lacks."""
-    encoding = sys.stdout.encoding or "utf-8"
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
     print(_visible(text).encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 

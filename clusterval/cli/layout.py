@@ -62,6 +62,8 @@ class Head:
         if any("\0" in cell for cell in self.rows[0].cells):
             raise UnicodeError
         self.width = _usual_width(self.rows[1:] or self.rows)
+        if self.width == 1 and options.sep is None:
+            self._refuse_spaces()
         if options.header is None:
             self._refuse_title()
 
@@ -119,11 +121,23 @@ class Head:
         advice = "fix that row; a cell that holds the separator needs quotes"
         if row == self.rows[0].line and self.options.labels_for is None:
             full = next(other for other in self.rows if len(other.cells) == self.width)
-            advice = f"if it is a title, pass --skip-rows {full.line - 1}; or else check --sep"
+            advice = f"if it is a title, pass --skip-rows {full.line - 1}"
+            if self.sep == "," and (n_cells, self.width) == (1, 2):
+                advice += "; if this is one column with decimal commas, pass --sep semicolon"
         return ValueError(
             f"{self.path}: row {row} has {counted(n_cells, 'cell')} separated by {self.sep!r}, "
             f"but other rows have {self.width}; {advice}"
         )
+
+    def _refuse_spaces(self) -> None:
+        """Stop if what seems to be one column is several, with spaces between them."""
+        rows = [row.cells[0].split() for row in self.rows[1:]]
+        are_numbers = all(len(words) > 1 and NUMBER.fullmatch(words[-1]) for words in rows)
+        if len(rows) > 1 and are_numbers and 2 * len({tuple(words) for words in rows}) > len(rows):
+            if self.options.labels_for is None:
+                raise ValueError(f"{self.path}: spaces seem to separate columns; pass --sep space")
+            if all(NUMBER.fullmatch(words[0]) for words in rows):
+                raise ValueError(f"{self.path}: spaces seem to separate columns; save it as CSV")
 
     def _refuse_title(self) -> None:
         """Stop if a better header than the first row comes before the data."""

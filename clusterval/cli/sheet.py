@@ -85,18 +85,28 @@ class Sheet(ABC):
 
     def refuse_non_finite(self, features: Features) -> None:
         """Name the first cell that is missing or infinite."""
-        values = features.values
-        if not isinstance(values, np.ndarray) or values.dtype.kind != "f":
-            return
-        step = max(CHUNK // values.shape[1], 1)
-        for start in range(0, len(values), step):
-            if not (finite := np.isfinite(values[start : start + step])).all():
-                row, j = np.argwhere(~finite)[0]
-                what = "missing" if np.isnan(values[start + row, j]) else "infinite"
-                raise ValueError(
-                    f"{self.place(start + row, features.columns[j])}: the value is {what}; "
-                    "fix or remove that row, or leave the column out with --ignore"
-                )
+        if found := _first_non_finite(features.values):
+            row, j = found
+            what = "missing" if np.isnan(features.values[row, j]) else "infinite"
+            raise ValueError(
+                f"{self.place(row, features.columns[j])}: the value is {what}; "
+                "fix or remove that row, or leave the column out with --ignore"
+            )
+
+
+def _first_non_finite(matrix: Any) -> tuple[int, int] | None:
+    """Its row and column in a dense or CSR matrix."""
+    if not isinstance(matrix, np.ndarray):
+        if (finite := np.isfinite(matrix.data)).all():
+            return None
+        first = finite.argmin()
+        return matrix.indptr.searchsorted(first, "right") - 1, matrix.indices[first]
+    step = max(CHUNK // matrix.shape[1], 1)
+    for start in range(0, len(matrix), step):
+        if not (finite := np.isfinite(matrix[start : start + step])).all():
+            row, column = np.argwhere(~finite)[0]
+            return start + row, column
+    return None
 
 
 def numbered(count: int) -> list[str]:

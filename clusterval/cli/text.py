@@ -140,9 +140,9 @@ def _parse(data: bytes, head: Head, skipped: int) -> tuple[Any, NDArray[np.int64
     """The rows of data below line `skipped`, their numbers, and how many rows were blank."""
     table, uneven = _read_csv(data, head, skipped)
     rows = np.arange(table.num_rows + len(uneven)) + skipped + 1
-    n_lines = int(rows[-1])
+    has_long_cells = b'"' in data and _count_lines(data) > skipped + len(rows)
     rows = np.delete(rows, [row - skipped - 1 for row in uneven])
-    if b'"' in data and max(data.count(b"\n"), data.count(b"\r")) >= n_lines:
+    if has_long_cells:
         _refuse_swallowed_rows(table, rows, head)
     blank = _blank_rows(table)
     keep = np.ones(len(rows), bool)
@@ -207,14 +207,22 @@ def _read_csv(data: bytes, head: Head, skipped: int) -> tuple[Any, dict[int, int
     return table, uneven
 
 
+def _count_lines(data: bytes) -> int:
+    """Exact for UTF-8 and one-byte encodings, and otherwise too many."""
+    lone_returns = data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0
+    return data.count(b"\n") + lone_returns + (not data.endswith((b"\n", b"\r")))
+
+
 def _refuse_swallowed_rows(table: Any, rows: NDArray[np.int64], head: Head) -> None:
     """A stray quote makes one cell of all the rows up to the next quote."""
     for cells in table.columns:
-        is_long = pc.or_(pc.match_substring(cells, "\n"), pc.match_substring(cells, "\r"))
-        swallows = pc.greater_equal(pc.count_substring(cells, head.sep), head.width - 1)
-        if (row := pc.index(pc.and_(is_long, swallows), True).as_py()) >= 0:
+        long = np.flatnonzero(pc.match_substring_regex(cells, r"[\r\n]").to_numpy())
+        if not len(long):
+            continue
+        n_separators = pc.count_substring(cells.take(long), head.sep).to_numpy()
+        if len(found := rows[long[n_separators >= head.width - 1]]):
             raise ValueError(
-                f"{head.path}: a quote in row {rows[row]} is not closed on that line, so it "
+                f"{head.path}: a quote in row {found[0]} is not closed on that line, so it "
                 "hides the rows that follow; close or remove it"
             )
 
