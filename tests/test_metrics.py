@@ -60,7 +60,7 @@ def assert_matches(result, matrix, labels, tolerance=1e-10, rows=slice(None)):
 
 
 CASES = [(name, {}) for name in DISTANCES if name != "precomputed"]
-CASES += [("minkowski", {"p": p}) for p in (0.5, 1, 1.5, 3, np.inf)]
+CASES += [("minkowski", {"p": p}) for p in (0.5, 1, 1.5, 2.3, 3, np.inf)]
 each_case = pytest.mark.parametrize(("metric", "options"), CASES, ids=str)
 
 
@@ -169,6 +169,33 @@ def test_an_offset_changes_nothing(metric):
     X, labels = gaussians(150, 4, 3)
     X = (X + 1e12) - 1e12
     assert_matches(cv.silhouette(X + 1e12, labels, metric=metric), distances(X, metric), labels)
+
+
+@pytest.mark.parametrize(
+    ("metric", "options"),
+    [
+        ("seuclidean", {}),
+        ("mahalanobis", {"VI": np.array([[3, 1], [1, 2]])}),
+        ("sqeuclidean", {"w": [3, 0.7]}),
+        ("manhattan", {"w": [3, 0.7]}),
+    ],
+)
+def test_transforms_of_clusters_in_groups_far_apart(metric, options):
+    X, labels = gaussians(150, 2, 8)
+    X += np.array([0, 1e7, 1e13, 1e13 + 1e9])[labels // 2, None]
+    result = cv.silhouette(X, labels, metric=metric, **options)
+    assert_matches(result, distances(X, metric, **options), labels)
+
+
+@pytest.mark.parametrize("metric", ["cosine", "correlation"])
+def test_small_angles(metric):
+    X, labels = gaussians(60, 5, 3)
+    X = X * 1e-5 + [1, 0, -2, 0, 3]
+    rows = X.astype(np.longdouble)
+    rows -= rows.mean(axis=1, keepdims=True) * (metric == "correlation")
+    rows /= np.sqrt((rows**2).sum(axis=1, keepdims=True))
+    matrix = (((rows[:, None] - rows) ** 2).sum(axis=2) / 2).astype(float)
+    assert_matches(cv.silhouette(X, labels, metric=metric), matrix, labels)
 
 
 def test_mahalanobis_ignores_a_nearly_singular_mixing():

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+import numpy as np
+
 from clusterval.inputs.gaps import GappedPoints, check_gapped
 from clusterval.inputs.matrix import DistanceMatrix, check_matrix, looks_like_distances
 from clusterval.inputs.metrics import Metric, check_feature_options, check_metric
@@ -37,8 +39,8 @@ class Space:
     metric: Metric = "euclidean"
     """A key of `inputs.metrics.DISTANCES`, or the user's function."""
     options: Mapping[str, Any] = field(default_factory=dict)
-    dtype: Any = None
-    """The dtype of X as given, in which the user's function receives its rows."""
+    original: Any = None
+    """For the user's function: X as an array or CSR matrix that keeps its integers as they are."""
 
     @property
     def kind(self) -> Literal["dense", "sparse", "precomputed"]:
@@ -103,5 +105,12 @@ def check_space(X: Any, runner: Runner, metric: Metric = "euclidean", **options:
     if isinstance(data, Points) and looks_like_distances(data.values):
         warn(MATRIX_NOTE)
     if isinstance(metric, str):
-        options = check_feature_options(metric, options, data.values.shape[1])
-    return Space(data, metric, options, getattr(X, "dtype", None))
+        return Space(data, metric, check_feature_options(metric, options, data.values.shape[1]))
+    return Space(data, metric, options, _original(X, data.values))
+
+
+def _original(X: Any, values: Any) -> Any:
+    if is_sparse(X):
+        return X.reshape(values.shape).tocsr()
+    array = np.asarray(X)
+    return array.reshape(values.shape) if array.dtype.kind in "biu" else values

@@ -91,8 +91,9 @@ def two_parts(pivots: Floats, offsets: Floats) -> Floats:
     """pivots + offsets without error, as a rounded sum and a remainder (Knuth's two-sum)."""
     parts = np.empty((len(pivots), 2, pivots.shape[1]))
     rounded = np.add(pivots, offsets, out=parts[:, 0])
-    absorbed = rounded - pivots
-    parts[:, 1] = (pivots - (rounded - absorbed)) + (offsets - absorbed)
+    absorbed, remainders = rounded - pivots, parts[:, 1]
+    np.subtract(pivots, np.subtract(rounded, absorbed, out=remainders), out=remainders)
+    remainders += np.subtract(offsets, absorbed, out=absorbed)
     return parts
 
 
@@ -104,9 +105,12 @@ def centroid_parts(
     codes, k, d = partition.codes, len(partition.sizes), points.values.shape[1]
     pivots = np.empty((k, d))
     runner.run(passes.Gather(points, runner.run(FirstRows(codes, k)).found, pivots))
-    offsets = np.zeros((_n_slices(points, k), k, d))
-    runner.run(passes.Offsets(points, weights, codes, pivots, offsets))
-    return two_parts(pivots, offsets.sum(axis=0) / cluster_counts(partition, weights)[:, None])
+    # Filled, since a page that is read and then written is mapped twice.
+    tables = np.full((_n_slices(points, k), k, d), 0.0)
+    runner.run(passes.Offsets(points, weights, codes, pivots, tables))
+    offsets = tables[0] if len(tables) == 1 else tables.sum(axis=0)
+    offsets /= cluster_counts(partition, weights)[:, None]
+    return two_parts(pivots, offsets)
 
 
 def cluster_moments(

@@ -30,17 +30,21 @@ cdef inline vec vexp2(vec x) noexcept nogil:
     x = vmin(vmax(x, splat(1 - BIAS)), splat(BIAS))
     cdef vec exponent = vround(x)
     cdef vec rest = (x - exponent) * splat(log(2))
-    cdef vec taylor = splat(1)
+    cdef vec taylor = splat(1)  # Times n!, which keeps its coefficients whole.
+    cdef double coefficient = 1
     for term in range(7 if SINGLE else 12, 0, -1):
-        taylor = splat(1) + taylor * (rest * splat(1.0 / term))
-    return taylor * two_to_the(exponent)
+        coefficient *= term
+        taylor = taylor * rest + splat(coefficient)
+    return taylor * splat(1 / coefficient) * two_to_the(exponent)
 
 
 cdef inline vec vpow(vec x, double p) noexcept nogil:
     """x ** p for x >= 0 and p > 0."""
     cdef vec result = splat(1)
     cdef int bits = <int>min(p, 1024)
-    if bits != p:
+    if bits + 0.5 == p:
+        result = vsqrt(x)
+    elif bits != p:
         result = vexp2(vlog2(vmax(x, splat(TINY))) * splat(p))
         return if_less(splat(0), x, result, x)
     while bits:

@@ -8,8 +8,8 @@ from geometry.simd cimport (
     splat, store, two_to_the, vabs, vec, vmax, vmin, vround, vsqrt,
 )
 
-include "geometry/rows.pxi"
-include "geometry/powers.pxi"
+include "../geometry/rows.pxi"
+include "../geometry/powers.pxi"
 include "forms.pxi"
 include "panel.pxi"
 

@@ -28,10 +28,8 @@ ROUNDING = 1e-6
 def by_function(geometry: Geometry) -> Method:
     """The user's function gets rows as X had them, the earlier row first."""
     space, scored = geometry.clustering.space, geometry.scored_rows
-    function, options, values = space.metric, space.options, space.values
+    function, options, values = space.metric, space.options, space.original
     assert callable(function)
-    if isinstance(space.dtype, np.dtype) and space.dtype.kind in "biuf":
-        values = values.astype(space.dtype, copy=False)
     if space.kind == "sparse":
         rows = [values[row : row + 1] for row in scored]
     else:

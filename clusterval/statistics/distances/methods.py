@@ -17,6 +17,7 @@ from clusterval.statistics.distances.angles import PARALLEL, sparse_unit_rows, u
 from clusterval.statistics.distances.bounds import Bounds
 from clusterval.statistics.distances.calls import by_function, by_scipy
 from clusterval.statistics.distances.given import read_matrix
+from clusterval.statistics.distances.mending import mend
 from clusterval.statistics.distances.nearness import Method, Nearness
 from clusterval.statistics.distances.panels import PanelMeasurer
 from clusterval.statistics.distances.planner import Demand, Measurer, Planner
@@ -41,8 +42,10 @@ def method_for(geometry: Geometry) -> Method:
     family = DISTANCES[space.metric].family
     if "w" not in space.options:
         return FAMILIES[family](geometry, space.metric)
-    if family == "norm" or space.metric == "cosine":
-        return method_for(transforms.weighted(geometry))
+    if family == "norm":
+        return transforms.Transformed(geometry, transforms.weighted(geometry), method_for)
+    if space.metric == "cosine":
+        return method_for(transforms.weighted(geometry).geometry_like(geometry))
     return by_scipy(geometry)
 
 
@@ -124,9 +127,7 @@ def separable(geometry: Geometry, name: str) -> Method:
             lost = np.flatnonzero(np.maximum(found.own, found.nearest) < CANCELLED * sizes)
             found.own[(clustering.partition.sizes == 1).take(clustering.partition.codes)] = 0
             if len(lost):
-                again = _planned(geometry, measurer)(lost)
-                found.own[lost], found.nearest[lost] = again.own[lost], again.nearest[lost]
-                found.neighbor[lost] = again.neighbor[lost]
+                mend(found, _planned(geometry, measurer)(lost), lost)
         return found
 
     return Linear.all_at_once(find)
@@ -156,7 +157,7 @@ def angular(geometry: Geometry, name: str) -> Method:
 def whitened(geometry: Geometry, name: str) -> Method:
     """The Euclidean distance, on transformed features."""
     transform = transforms.standardized if name == "seuclidean" else transforms.whitened
-    return method_for(transform(geometry))
+    return transforms.Transformed(geometry, transform(geometry), method_for)
 
 
 def ratio(geometry: Geometry, name: str) -> Method:

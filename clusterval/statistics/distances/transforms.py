@@ -1,75 +1,143 @@
 """Distances that are plain ones on transformed features: standardised, whitened or weighted.
 
-Rows are first moved to the features' medians, so that rounding does not grow with their offset.
+Transforming a row rounds it in proportion to its size, so the rows are first moved to their
+medians. Rows that are still far out beside their own distances are done again, about one of them.
 """
 
+from collections.abc import Callable
 from copy import copy
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from clusterval.inputs.points import CHUNK
 from clusterval.inputs.space import Space, check_features
+from clusterval.statistics.distances.mending import mend
+from clusterval.statistics.distances.nearness import Method, Nearness
 from clusterval.statistics.geometry import Geometry
-from clusterval.statistics.split import Floats, split_rows, with_values
+from clusterval.statistics.split import Floats, with_values
 
 # Rows that the medians are taken over.
-MEDIAN_ROWS = 255
+MEDIAN_ROWS = 9
+# A row whose mean distances are under this share of its size has lost too many digits. It is done
+# again together with the others that the new origin shrinks by the second factor.
+ROUNDED_AWAY = 2.0**-17
+SHRUNK = 2.0**-6
 # Eigenvalues of a correlation matrix under this share of the largest are rounding.
 SINGULAR = 1e-14
 # Whitening by a covariance loses digits with its condition number. Past this it is done twice.
 WELL_CONDITIONED = 1e3
 
 
-def standardized(geometry: Geometry) -> Geometry:
+class Transform(NamedTuple):
+    """A linear map, and the distance to take after it."""
+
+    steps: list[Floats]
+    """Each is a factor for every feature, or a matrix to multiply the rows by."""
+    features: Any
+    """The mapped rows: a float64 array or CSR array, with 0 in the rows that are left out."""
+    metric: str = "euclidean"
+    options: tuple[tuple[str, float], ...] = ()
+
+    def then(self, step: Floats) -> "Transform":
+        """One more step. Dense features are changed in place."""
+        return self._replace(steps=[*self.steps, step], features=_apply(self.features, step))
+
+    def geometry_like(self, geometry: Geometry) -> Geometry:
+        """The same clustering of the mapped rows."""
+        clustering, data = copy(geometry.clustering), check_features(self.features, geometry.runner)
+        clustering.space = Space(data, self.metric, dict(self.options))
+        return Geometry(clustering, geometry.runner)
+
+
+class Transformed:
+    """A `Method` for a transform that does not care where the origin is."""
+
+    def __init__(
+        self, geometry: Geometry, transform: Transform, method_for: Callable[[Geometry], Method]
+    ) -> None:
+        self._geometry, self._transform, self._method_for = geometry, transform, method_for
+        self._method = method_for(transform.geometry_like(geometry))
+        self._sizes = _row_sizes(transform.features)
+        self.needs_pairs = self._method.needs_pairs
+
+    def __call__(self, rows: NDArray[np.int64] | None = None) -> Nearness:
+        """See `Method`."""
+        geometry, found, sizes = self._geometry, self._method(rows), self._sizes.copy()
+        clustering, rows = geometry.clustering, geometry.scored_rows if rows is None else rows
+        rows = rows[clustering.sizes[clustering.partition.codes[rows]] > 1]
+        dense = isinstance(self._transform.features, np.ndarray)
+        while len(rows := rows[_reach(found, rows) < ROUNDED_AWAY * sizes[rows]]):
+            moved = self._transform._replace(features=_moved(geometry, rows[:1], dense=dense))
+            for step in self._transform.steps:
+                moved = moved.then(step)
+            new_sizes = _row_sizes(moved.features)
+            near = rows[new_sizes[rows] <= SHRUNK * sizes[rows]]
+            mend(found, self._method_for(moved.geometry_like(geometry))(near), near)
+            sizes[near] = new_sizes[near]
+        return found
+
+
+def standardized(geometry: Geometry) -> Transform:
     """Each feature over its standard deviation: by default, that of the rows that are scored."""
-    features, options = _about_medians(geometry), geometry.clustering.space.options
-    if "V" in options:
-        return _derived(geometry, _stretch(features, options["V"] ** -0.5), "euclidean")
-    return _derived(geometry, _standardize(features, geometry), "euclidean")
+    variances = geometry.clustering.space.options.get("V")
+    start = _about_medians(geometry, dense=not geometry.is_sparse)
+    return _standardize(start, geometry) if variances is None else start.then(variances**-0.5)
 
 
-def whitened(geometry: Geometry) -> Geometry:
+def whitened(geometry: Geometry) -> Transform:
     """Features whose covariance is the identity: by default, over the rows that are scored."""
-    features = _about_medians(geometry, dense=True)
+    start = _about_medians(geometry, dense=True)
     if (inverse := geometry.clustering.space.options.get("VI")) is not None:
-        return _derived(geometry, _multiply(features, _square_root(inverse)), "euclidean")
-    d, total, weights = features.shape[1], geometry.clustering.total, _weights(geometry)
+        return start.then(_square_root(inverse))
+    d, total, weights = start.features.shape[1], geometry.clustering.total, _weights(geometry)
     singular = ValueError(
         "the covariance of X is singular, so its mahalanobis distance is undefined: it needs more "
         "rows than features, and no feature that is a combination of others; drop some or pass VI"
     )
     if np.count_nonzero(weights) <= d:
         raise singular
-    features = _standardize(features, geometry)
-    features -= np.einsum("i,if->f", weights, features) / total
+    transform = _standardize(start, geometry)
     for _ in range(2):
+        means = np.einsum("i,if->f", weights, transform.features) / total
         covariance = np.zeros((d, d))
-        for rows in _chunks(features):
-            covariance += features[rows].T @ (features[rows] * weights[rows, None])
+        for rows in _chunks(transform.features):
+            centred = (transform.features[rows] - means) * np.sqrt(weights[rows, None])
+            covariance += centred.T @ centred
         variances, axes = np.linalg.eigh(covariance / (total - 1))
         if variances[0] <= SINGULAR * variances[-1]:
             raise singular
-        features = _multiply(features, axes / np.sqrt(variances))
+        transform = transform.then(axes / np.sqrt(variances))
         if variances[-1] < WELL_CONDITIONED * variances[0]:
             break
-    return _derived(geometry, features, "euclidean")
+    return transform
 
 
-def weighted(geometry: Geometry) -> Geometry:
+def weighted(geometry: Geometry) -> Transform:
     """The same norm or cosine, with the feature weights `w` moved into the features."""
-    space = geometry.clustering.space
+    space, dense = geometry.clustering.space, not geometry.is_sparse
     name, options = str(space.metric), dict(space.options)
     w, p = options.pop("w"), options.get("p", 1 if name == "manhattan" else 2)
-    features = _about_medians(geometry, moved=name != "cosine")
-    factors = np.sign(w) if name == "chebyshev" else w ** (1 / p)
-    return _derived(geometry, _stretch(features, factors), name, **options)
+    if name == "cosine":
+        start = Transform([], _moved(geometry, None, dense=dense))
+    else:
+        start = _about_medians(geometry, dense=dense)
+    start = start._replace(metric=name, options=tuple(options.items()))
+    return start.then(np.sign(w) if name == "chebyshev" else w ** (1 / p))
 
 
-def _derived(geometry: Geometry, features: Any, metric: str, **options: Any) -> Geometry:
-    clustering = copy(geometry.clustering)
-    clustering.space = Space(check_features(features, geometry.runner), metric, options)
-    return Geometry(clustering, geometry.runner)
+def _reach(found: Nearness, rows: NDArray[np.int64]) -> Floats:
+    """The larger of each row's two mean distances, as a length in the units of the features."""
+    larger = np.maximum(found.own[rows], found.nearest[rows])
+    with np.errstate(over="ignore", under="ignore"):
+        return larger ** (1 / len(found.scales)) / found.scales[0]
+
+
+def _row_sizes(features: Any) -> Floats:
+    if isinstance(features, np.ndarray):
+        return np.concatenate([np.abs(features[rows]).max(axis=1) for rows in _chunks(features)])
+    return abs(features).max(axis=1).toarray().ravel()
 
 
 def _weights(geometry: Geometry) -> Floats:
@@ -78,40 +146,41 @@ def _weights(geometry: Geometry) -> Floats:
     return np.where(is_scored, 1.0 if weights is None else weights, 0.0)
 
 
-def _about_medians(geometry: Geometry, *, dense: bool = False, moved: bool = True) -> Any:
-    """A float64 copy of X with 0 in the rows left out. Only common sparse features are moved."""
-    scored, is_left_out = geometry.scored_rows, geometry.clustering.partition.codes < 0
-    sample = scored[:: len(scored) // MEDIAN_ROWS + 1]
-    if geometry.is_sparse and not dense:
-        matrix = geometry.sparse_matrix()
-        if not moved:
-            return matrix
-        rows = split_rows(matrix, None)
-        assert rows.columns is not None
-        medians = np.zeros((1, rows.width))
-        medians[0, rows.columns[: rows.common.values.shape[1]]] = _medians(
-            rows.common.values[sample]
-        )
-        return matrix - type(matrix)(~is_left_out[:, None] * 1.0) @ type(matrix)(medians)
-    values = geometry.points.values
-    features = np.subtract(values, _medians(values[sample]) if moved else 0, dtype=np.float64)
-    features[is_left_out] = 0
+def _about_medians(geometry: Geometry, *, dense: bool) -> Transform:
+    scored = geometry.scored_rows
+    return Transform([], _moved(geometry, scored[:: len(scored) // MEDIAN_ROWS + 1], dense=dense))
+
+
+def _moved(geometry: Geometry, sample: NDArray[np.int64] | None, *, dense: bool) -> Any:
+    """A float64 copy of X, less the medians of some rows. Those of sparse rows are mostly 0."""
+    is_scored = geometry.clustering.partition.codes >= 0
+    values: Any = geometry.points.values if dense else geometry.sparse_matrix()
+    origin = np.zeros(values.shape[1])
+    if sample is not None:
+        some = values[sample] if dense else values[sample].toarray()
+        origin[:] = np.sort(some, axis=0)[len(some) // 2]
+    if not dense:
+        return values - type(values)(is_scored[:, None] * 1.0) @ type(values)(origin[None])
+    features = np.zeros(values.shape)
+    for rows in _chunks(features):
+        np.subtract(values[rows], origin, out=features[rows], where=is_scored[rows, None])
     return features
 
 
-def _medians(sample: Any) -> Any:
-    return np.partition(sample, len(sample) // 2, axis=0)[len(sample) // 2]
+def _apply(features: Any, step: Floats) -> Any:
+    if not isinstance(features, np.ndarray):
+        return with_values(features, features.data * step[features.indices])
+    for rows in _chunks(features):
+        if step.ndim == 1:
+            features[rows] *= step
+        else:
+            features[rows] = features[rows] @ step
+    return features
 
 
-def _stretch(features: Any, factors: Floats) -> Any:
-    if isinstance(features, np.ndarray):
-        features *= factors
-        return features
-    return with_values(features, features.data * factors[features.indices])
-
-
-def _standardize(features: Any, geometry: Geometry) -> Any:
-    weights, total, d = _weights(geometry), geometry.clustering.total, features.shape[1]
+def _standardize(transform: Transform, geometry: Geometry) -> Transform:
+    features, weights, total = transform.features, _weights(geometry), geometry.clustering.total
+    d = features.shape[1]
     if isinstance(features, np.ndarray):
         largest = np.maximum(features.max(axis=0), -features.min(axis=0))
     else:
@@ -123,17 +192,19 @@ def _standardize(features: Any, geometry: Geometry) -> Any:
             f"{geometry.clustering.space.metric} distance is undefined; drop that column"
         )
     # Brought near 1 first, so that no square overflows or underflows.
-    features = _stretch(features, np.ldexp(1.0, np.minimum(-np.frexp(largest)[1], 1023)))
+    transform = transform.then(np.ldexp(1.0, np.minimum(-np.frexp(largest)[1], 1023)))
+    features = transform.features
     if isinstance(features, np.ndarray):
         means, squares = np.einsum("i,if->f", weights, features) / total, np.zeros(d)
         for rows in _chunks(features):
-            squares += np.einsum("i,if->f", weights[rows], (features[rows] - means) ** 2)
+            centred = features[rows] - means
+            squares += np.einsum("i,if->f", weights[rows], np.square(centred, out=centred))
     else:
         columns, weights = features.indices, weights.repeat(np.diff(features.indptr))
         means = np.bincount(columns, weights * features.data, d) / total
         squares = np.bincount(columns, weights * (features.data - means[columns]) ** 2, d)
         squares += (total - np.bincount(columns, weights, d)) * means**2
-    return _stretch(features, np.sqrt((total - 1) / squares))
+    return transform.then(np.sqrt((total - 1) / squares))
 
 
 def _square_root(inverse: Floats) -> Floats:
@@ -146,12 +217,6 @@ def _square_root(inverse: Floats) -> Floats:
     return units[:, None] * axes * np.sqrt(np.maximum(values, 0))
 
 
-def _multiply(features: Floats, matrix: Floats) -> Floats:
-    for rows in _chunks(features):
-        features[rows] = features[rows] @ matrix
-    return features
-
-
 def _chunks(features: Floats) -> list[slice]:
-    step = max(CHUNK // features.shape[1], 256)
+    step = max(CHUNK // features.shape[1], 64)
     return [slice(start, start + step) for start in range(0, len(features), step)]
