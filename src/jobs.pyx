@@ -4,11 +4,12 @@ A job is a list of tasks. How the work is cut into tasks depends on the input al
 tasks add into the same float, so neither the thread count nor the schedule changes a bit.
 """
 
+from mmap import mmap
+
+import numpy as np
+
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
 from cython.parallel cimport prange, threadid
-from libc.stdlib cimport calloc, free
-
-from mmap import mmap
 
 
 cdef extern from *:
@@ -76,22 +77,19 @@ cdef class Job:
         cdef Py_ssize_t task
         cdef size_t stride = (self.scratch_bytes // ALIGNMENT + 1) * ALIGNMENT
         n_threads = max(1, min(n_threads, self.n_tasks))
-        cdef char* memory = <char*>calloc(n_threads * stride + ALIGNMENT, 1)
-        if memory == NULL:
-            raise MemoryError(f"cannot allocate {n_threads * stride:,} bytes of working memory")
+        # numpy asks for huge pages, which are much quicker to touch for the first time.
+        cdef char* memory = <char*>self.hold(np.zeros(n_threads * stride + ALIGNMENT, "B"), "B")
         cdef char* scratch = memory + (ALIGNMENT - <size_t>memory % ALIGNMENT)
-        try:
-            if n_threads > 1:
-                check_room_for_threads(n_threads - 1)
-            for task in prange(
-                self.n_tasks, nogil=True, schedule="dynamic", num_threads=n_threads,
-                use_threads_if=n_threads > 1,
-            ):
-                if not self.cancelled:
-                    self.n_started = task
-                    self.work(task, scratch + threadid() * stride)
-        finally:
-            free(memory)
+        if n_threads > 1:
+            check_room_for_threads(n_threads - 1)
+        for task in prange(
+            self.n_tasks, nogil=True, schedule="dynamic", num_threads=n_threads,
+            use_threads_if=n_threads > 1,
+        ):
+            if not self.cancelled:
+                self.n_started = task
+                self.work(task, scratch + threadid() * stride)
+        self.held.pop()
 
     def cancel(self):
         """Skip the tasks that have not started. Long tasks may watch `cancelled` too."""

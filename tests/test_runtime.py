@@ -19,7 +19,7 @@ posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and 
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
-@pytest.mark.parametrize("shape", [(6000, 9, 2), (6000, 20, 7), (3000, 3, 700)])
+@pytest.mark.parametrize("shape", [(6000, 9, 2), (6000, 20, 7), (3000, 3, 700), (2000, 99, 600)])
 def test_thread_count_changes_no_bit(shape, dtype, many_cores):
     X, labels = plain.gaussians(*shape)
     X = X.astype(dtype)

@@ -85,6 +85,19 @@ def test_blocks_of_many_pieces(n, d, k, dtype):
     assert_exact(X.astype(dtype), labels)
 
 
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.parametrize("kind", ["plain", "duplicates", "giant and dwarfs"])
+def test_small_clusters_share_their_pairs(kind, dtype, isa, monkeypatch):
+    X, labels = hard_case(kind, 1100, 150, 300, seed=0)
+    labels[::5] = 1000 + np.arange(220)
+    X, counts = X.astype(dtype), 1 + np.arange(1100) % 2
+    monkeypatch.delattr(TileMeasurer, "add_sums")
+    assert_exact(X, labels)
+    values = cv.silhouette_samples(X, labels, sample_weight=counts).repeat(counts)
+    expected = plain.silhouettes(X.repeat(counts, axis=0), labels.repeat(counts))
+    assert_allclose(values, expected, rtol=0, atol=plain.TOLERANCE[dtype])
+
+
 @pytest.fixture
 def pairs_measured(monkeypatch):
     counted, add_sums = [], TileMeasurer.add_sums

@@ -49,7 +49,7 @@ cdef class Candidates(Scan):
     cdef uint8_t* demand
 
     def __init__(self, points, queries, codes, centroids, clusters, shapes, ceilings, demand):
-        self.set_up(
+        self.set_up_scan(
             points, queries, centroids, clusters, None, "centroid", 0, sizeof(CandidateLanes)
         )
         self.codes = <int32_t*>self.hold(codes, "int32")
@@ -62,13 +62,10 @@ cdef class Candidates(Scan):
         cdef Py_ssize_t i, row
         lanes.position, lanes.count = position, count
         for i in range(PANEL):
-            row = self.queries[position + min(i, count - 1)]
+            row = self.listed[position + min(i, count - 1)]
             lanes.ceiling[i], lanes.code[i] = self.ceilings[row] * SLACK, self.codes[row]
 
-    cdef void reduce(
-        self, void* state, const real* strip, const real* weights,
-        Py_ssize_t first, Py_ssize_t count,
-    ) noexcept nogil:
+    cdef void reduce(self, void* state, Strip strip) noexcept nogil:
         cdef CandidateLanes* lanes = <CandidateLanes*>state
         cdef Py_ssize_t i, j
         cdef int64_t cluster
@@ -76,19 +73,19 @@ cdef class Candidates(Scan):
         cdef double squared, radius, base, slope
         cdef uint8_t wanted[PANEL]
         cdef uint8_t* out
-        for j in range(count):
-            cluster = self.target_rows[first + j]
+        for j in range(strip.count):
+            cluster = self.targets.rows[strip.target + j]
             shape = self.shapes[cluster]
             # 2|u| <= radius + |u|^2 / radius spares a root for each point.
             radius = sqrt(shape.spread) + DBL_MIN
             base = shape.variance + 2 * shape.skew * radius
             slope = 4 * shape.top + 2 * shape.skew / radius
             for i in range(PANEL):
-                squared = strip[j * PANEL + i]
+                squared = strip.distances[j * PANEL + i]
                 wanted[i] = (lanes.code[i] != cluster) & could_be_nearest(
                     squared, shape.spread, base + slope * squared, lanes.ceiling[i]
                 )
-            out = self.demand + (first + j) * self.n_queries + lanes.position
+            out = self.demand + (strip.target + j) * self.n_queries + lanes.position
             if lanes.count == PANEL:
                 memcpy(out, wanted, PANEL)
             else:

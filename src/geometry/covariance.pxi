@@ -156,10 +156,7 @@ cdef class Covariances(Job):
         cdef double unit = sqrt(
             weight_of(&self.rows, member) / (self.counts[cluster] * self.shapes[cluster].spread)
         )
-        cdef Rows part = self.rows
-        part.data += first * (4 if part.single else 8)
-        part.d = count
-        read_row(&part, member, row)
+        read_features(&self.rows, member, first, count, row)
         for f in range(count):
             out[f * stride] = ((row[f] - centroid[f]) - centroid[d + f]) * unit
 

@@ -1,4 +1,4 @@
-# The base of the kernels whose tasks choose, as they go, which rows to measure against which.
+# The loop that shows every distance between two lists of rows to a reducer, a strip at a time.
 
 from blocks cimport PAIRS_PER_ROW
 
@@ -10,6 +10,7 @@ cdef struct Listed:
 
 cdef struct Strip:
     const real* distances  # Indexed by target, then lane.
+    const real* weights  # Of its targets.
     Py_ssize_t query  # The place of its first lane in the list of queries.
     Py_ssize_t target  # The place of its first target in the list of targets.
     Py_ssize_t count  # Of targets.
@@ -46,11 +47,12 @@ cdef class Meetings(Job):
     """Holds a list of rows. A thread's own scratch follows its workspace."""
 
     cdef Rows rows
+    cdef Rows target_source  # The same rows, unless a subclass changes it.
     cdef Workspace sizes
     cdef const int64_t* listed
 
     cdef set_up(self, points, listed, form, double p, Py_ssize_t most_targets):
-        self.rows = hold_rows(self, points, None)
+        self.rows = self.target_source = hold_rows(self, points, None)
         self.listed = <int64_t*>self.hold(listed, "int64")
         self.sizes = new_workspace(form, p, self.rows.d, most_targets)
         self.scratch_bytes = give_memory(&self.sizes, NULL)
@@ -68,9 +70,11 @@ cdef class Meetings(Job):
     ) noexcept nogil:
         """Show every strip to `reduce`. Each query sees the targets in their order."""
         cdef Py_ssize_t done = 0, loaded, query, first, count
+        cdef const real* weights
         while done < targets.count and queries.count:
-            loaded = min(space.capacity, targets.count - done)
-            load_targets(space, &self.rows, targets.rows + done, loaded)
+            loaded = targets.count - done
+            loaded = divide_up(loaded, divide_up(loaded, space.capacity))
+            load_targets(space, &self.target_source, targets.rows + done, loaded)
             for query from 0 <= query < queries.count by PANEL:
                 if self.cancelled:
                     return
@@ -78,5 +82,6 @@ cdef class Meetings(Job):
                 for first from 0 <= first < loaded by STRIP:
                     count = min(loaded - first, <Py_ssize_t>STRIP)
                     measure_strip(space, first, count, False)
-                    reduce(state, Strip(space.strip, query, done + first, count))
+                    weights = space.target_weights + first
+                    reduce(state, Strip(space.strip, weights, query, done + first, count))
             done += loaded

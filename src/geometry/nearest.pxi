@@ -10,6 +10,7 @@ cdef struct NearestLanes:
     int64_t neighbor[PANEL]
     int64_t code[PANEL]
     int64_t cluster  # The one being totalled, counted from the job's first.
+    int64_t first_target  # Of those that the panel meets.
 
 
 cdef class Nearest(Scan):
@@ -33,7 +34,7 @@ cdef class Nearest(Scan):
         self, points, queries, codes, target_points, target_rows, weights, form, double p,
         int64_t first_cluster, stops, counts, extras, found,
     ):
-        self.set_up(
+        self.set_up_scan(
             points, queries, target_points, target_rows, weights, form, p, sizeof(NearestLanes)
         )
         self.codes = <int32_t*>self.hold(codes, "int32")
@@ -49,21 +50,18 @@ cdef class Nearest(Scan):
     cdef void begin(self, void* state, Py_ssize_t position, Py_ssize_t count) noexcept nogil:
         cdef NearestLanes* lanes = <NearestLanes*>state
         cdef Py_ssize_t i, row
-        lanes.cluster = 0
+        lanes.cluster = lanes.first_target = 0
         for i in range(PANEL):
-            row = self.queries[position + min(i, count - 1)]
+            row = self.listed[position + min(i, count - 1)]
             lanes.total[i], lanes.own[i], lanes.code[i] = 0, self.own[row], self.codes[row]
             lanes.nearest[i], lanes.neighbor[i] = self.nearest[row], self.neighbor[row]
 
-    cdef void reduce(
-        self, void* state, const real* strip, const real* weights,
-        Py_ssize_t first, Py_ssize_t count,
-    ) noexcept nogil:
+    cdef void reduce(self, void* state, Strip strip) noexcept nogil:
         cdef NearestLanes* lanes = <NearestLanes*>state
-        cdef Py_ssize_t stop, j = 0
-        while j < count:
-            stop = min(self.stops[lanes.cluster] - first, count)
-            add_to_lanes(strip + j * PANEL, weights + j, stop - j, lanes.total)
+        cdef Py_ssize_t stop, j = 0, first = lanes.first_target + strip.target
+        while j < strip.count:
+            stop = min(self.stops[lanes.cluster] - first, strip.count)
+            add_to_lanes(strip.distances + j * PANEL, strip.weights + j, stop - j, lanes.total)
             j = stop
             if first + j == self.stops[lanes.cluster]:
                 close_cluster(
@@ -79,7 +77,7 @@ cdef class Nearest(Scan):
         cdef NearestLanes* lanes = <NearestLanes*>state
         cdef Py_ssize_t i, row
         for i in range(count):
-            row = self.queries[position + i]
+            row = self.listed[position + i]
             self.own[row] = lanes.own[i]
             self.nearest[row], self.neighbor[row] = lanes.nearest[i], lanes.neighbor[i]
 

@@ -19,7 +19,7 @@ cdef class Rivals(Scan):
 
     def __init__(self, centroids, scatters):
         clusters = np.arange(len(scatters), dtype="int64")
-        self.set_up(
+        self.set_up_scan(
             centroids, clusters, centroids, clusters, None, "euclidean", 0, sizeof(RivalLanes)
         )
         self.scatters = <double*>self.hold(scatters, "float64")
@@ -33,17 +33,14 @@ cdef class Rivals(Scan):
         for i in range(PANEL):
             lanes.scatter[i], lanes.worst[i] = self.scatters[position + min(i, count - 1)], -1
 
-    cdef void reduce(
-        self, void* state, const real* strip, const real* weights,
-        Py_ssize_t first, Py_ssize_t count,
-    ) noexcept nogil:
+    cdef void reduce(self, void* state, Strip strip) noexcept nogil:
         cdef RivalLanes* lanes = <RivalLanes*>state
-        cdef int64_t i, j, rival, position = lanes.position
+        cdef int64_t i, j, rival, position = lanes.position, first = strip.target
         cdef double scatter, both, gap, ratio, worst, at_no_gap
-        for j in range(first, first + count):
+        for j in range(first, first + strip.count):
             scatter = self.scatters[j]
             for i in range(PANEL):
-                both, gap = lanes.scatter[i] + scatter, strip[(j - first) * PANEL + i]
+                both, gap = lanes.scatter[i] + scatter, strip.distances[(j - first) * PANEL + i]
                 worst, rival = lanes.worst[i], lanes.rival[i]
                 ratio = both / gap
                 at_no_gap = DBL_MAX if both > 0 else INFINITY  # 0/0 outranks every other pair.

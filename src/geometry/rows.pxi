@@ -47,35 +47,48 @@ cdef inline double weight_of(const Rows* rows, int64_t row) noexcept nogil:
     return rows.weights[row] if rows.weights else 1
 
 
+cdef inline void prefetch_features(
+    const Rows* rows, int64_t row, Py_ssize_t first, Py_ssize_t count
+) noexcept nogil:
+    cdef Py_ssize_t at, size = 4 if rows.single else 8
+    cdef const char* start = rows.data + row * rows.stride + first * size
+    for at in range(0, count * size, 64):
+        prefetch(start + at)
+    prefetch(start + count * size - 1)
+
+
 cdef inline void prefetch_row(const Rows* rows, int64_t row) noexcept nogil:
     """Ask for the start of a row; the hardware follows from there."""
-    cdef const char* start = rows.data + row * rows.stride
-    prefetch(start)
-    prefetch(start + min(rows.stride - 1, 64))
-    prefetch(start + min(rows.stride - 1, 128))
+    prefetch_features(rows, row, 0, min(rows.d, 32))
 
 
-cdef inline void convert_row(
-    const Rows* rows, int64_t row, const stored* x, double* out
+cdef inline void convert(
+    const Rows* rows, int64_t row, const stored* x, Py_ssize_t count, double* out
 ) noexcept nogil:
     cdef Py_ssize_t f
     cdef double scale = rows.scale
     cdef Normalizer by
     if rows.normalizers:
         by = rows.normalizers[row]
-        for f in range(rows.d):
+        for f in range(count):
             out[f] = ((x[f] * by.unit - by.first) - by.mean) * by.inverse_norm
     else:
-        for f in range(rows.d):
+        for f in range(count):
             out[f] = x[f] * scale
 
 
-cdef inline void read_row(const Rows* rows, int64_t row, double* out) noexcept nogil:
+cdef inline void read_features(
+    const Rows* rows, int64_t row, Py_ssize_t first, Py_ssize_t count, double* out
+) noexcept nogil:
     cdef const char* start = rows.data + row * rows.stride
     if rows.single:
-        convert_row(rows, row, <const float*>start, out)
+        convert(rows, row, <const float*>start + first, count, out)
     else:
-        convert_row(rows, row, <const double*>start, out)
+        convert(rows, row, <const double*>start + first, count, out)
+
+
+cdef inline void read_row(const Rows* rows, int64_t row, double* out) noexcept nogil:
+    read_features(rows, row, 0, rows.d, out)
 
 
 cdef inline Py_ssize_t divide_up(Py_ssize_t a, Py_ssize_t b) noexcept nogil:

@@ -1,6 +1,4 @@
-# The base of the kernels that reduce each query's distances to a list of targets.
-
-from blocks cimport PAIRS_PER_ROW
+# The base of the kernels that reduce each query's distances to one list of targets.
 
 cdef enum:
     # Queries in a task: enough to spread the cost of loading the targets.
@@ -8,69 +6,60 @@ cdef enum:
     MAX_QUERIES = 4096
 
 
-cdef class Scan(Job):
-    """Shows every strip of `queries` x `target_rows` to `reduce`, in the order of the targets.
+cdef struct Scanning:
+    void* job
+    char* states  # One for each panel of the task.
 
-    A task takes some queries, and keeps `state_bytes` for each of their panels.
-    """
 
-    cdef Rows rows, target_source
-    cdef Workspace sizes
-    cdef const int64_t* queries
-    cdef const int64_t* target_rows
-    cdef Py_ssize_t n_queries, n_targets, height, state_bytes
+cdef class Scan(Meetings):
+    """Shows every strip of the `listed` queries and the `targets` to `reduce`."""
 
-    cdef set_up(
+    cdef Listed targets
+    cdef Py_ssize_t n_queries, height, state_bytes
+
+    cdef set_up_scan(
         self, points, queries, target_points, target_rows, weights, form, double p,
         Py_ssize_t state_bytes,
     ):
-        self.rows = hold_rows(self, points, None)
+        self.set_up(points, queries, form, p, len(target_rows))
         self.target_source = hold_rows(self, target_points, weights)
-        self.queries, self.n_queries = <int64_t*>self.hold(queries, "int64"), len(queries)
-        self.target_rows = <int64_t*>self.hold(target_rows, "int64")
-        self.n_targets = len(target_rows)
-        self.sizes = new_workspace(form, p, self.rows.d, self.n_targets)
+        self.targets = Listed(<int64_t*>self.hold(target_rows, "int64"), len(target_rows))
+        self.n_queries = len(queries)
         self.height = max(self.n_queries // (2 * MIN_PIECES), <Py_ssize_t>MIN_QUERIES)
-        self.height = min(self.height, <Py_ssize_t>MAX_QUERIES) // PANEL * PANEL
+        self.height = min(self.height, <Py_ssize_t>MAX_QUERIES, divide_up(self.n_queries + 1, 2))
+        self.height = divide_up(self.height, PANEL) * PANEL
         self.n_tasks = divide_up(self.n_queries, self.height)
-        self.cost = pair_cost(&self.sizes) * self.n_queries * (self.n_targets + 2 * PAIRS_PER_ROW)
+        self.cost = self.n_queries * (self.targets.count + 2.0 * PAIRS_PER_ROW)
+        self.cost *= pair_cost(&self.sizes)
         self.state_bytes = state_bytes
-        self.scratch_bytes = give_memory(&self.sizes, NULL) + self.height // PANEL * state_bytes
+        self.scratch_bytes += self.height // PANEL * state_bytes
 
     cdef void begin(self, void* state, Py_ssize_t position, Py_ssize_t count) noexcept nogil:
-        """Start on the panel of `count` queries from queries[position]."""
+        """Start on the panel of `count` queries from listed[position]."""
 
-    cdef void reduce(
-        self, void* state, const real* strip, const real* weights,
-        Py_ssize_t first, Py_ssize_t count,
-    ) noexcept nogil:
-        """Take in the distances to `count` targets from target_rows[first]."""
+    cdef void reduce(self, void* state, Strip strip) noexcept nogil:
+        """Take in a strip of that panel."""
 
     cdef void end(self, void* state, Py_ssize_t position, Py_ssize_t count) noexcept nogil:
-        """Finish a panel, which has now met every target."""
+        """Finish the panel, which has now met every target."""
+
+    cdef inline void* state_of(self, char* states, Py_ssize_t query) noexcept nogil:
+        return states + query // PANEL * self.state_bytes
 
     cdef void work(self, Py_ssize_t task, char* scratch) noexcept nogil:
         cdef Workspace space = self.sizes
-        cdef char* states = scratch + give_memory(&space, scratch)
-        cdef char* state
-        cdef Py_ssize_t start = task * self.height, stop = min(start + self.height, self.n_queries)
-        cdef Py_ssize_t done = 0, loaded, position, count, first, length
-        while done < self.n_targets:
-            loaded = min(space.capacity, self.n_targets - done)
-            load_targets(&space, &self.target_source, self.target_rows + done, loaded)
-            for position from start <= position < stop by PANEL:
-                if self.cancelled:
-                    return
-                state = states + (position - start) // PANEL * self.state_bytes
-                count = load_panel(&space, &self.rows, self.queries + position, stop - position)
-                if done == 0:
-                    self.begin(state, position, count)
-                for first from 0 <= first < loaded by STRIP:
-                    length = min(loaded - first, <Py_ssize_t>STRIP)
-                    measure_strip(&space, first, length, False)
-                    self.reduce(
-                        state, space.strip, space.target_weights + first, done + first, length
-                    )
-                if done + loaded == self.n_targets:
-                    self.end(state, position, count)
-            done += loaded
+        cdef Scanning scanning = Scanning(<void*>self, scratch + give_memory(&space, scratch))
+        cdef Py_ssize_t query, count, start = task * self.height
+        cdef Listed queries = self.between(start, min(start + self.height, self.n_queries))
+        for query from 0 <= query < queries.count by PANEL:
+            count = min(queries.count - query, <Py_ssize_t>PANEL)
+            self.begin(self.state_of(scanning.states, query), start + query, count)
+        self.meet(&space, queries, self.targets, reduce_scan, &scanning)
+        for query from 0 <= query < queries.count by PANEL:
+            count = min(queries.count - query, <Py_ssize_t>PANEL)
+            self.end(self.state_of(scanning.states, query), start + query, count)
+
+
+cdef void reduce_scan(void* state, Strip strip) noexcept nogil:
+    cdef Scanning* scanning = <Scanning*>state
+    (<Scan>scanning.job).reduce((<Scan>scanning.job).state_of(scanning.states, strip.query), strip)

@@ -11,7 +11,7 @@ cdef enum:
     WAVE_PIECES = 1 << 15
     # Pieces wanted, so that threads finish together; and the side below which loading dominates.
     MIN_PIECES = 32
-    MIN_SIDE = 512
+    MIN_SIDE = 256
     # Panels added into a target's partial sums before those move to float64.
     PANELS_PER_FLUSH = 32
 

@@ -65,18 +65,21 @@ cdef inline vec finish(Form form, vec total, bint by_series) noexcept nogil:
     return series_sqrt(total) if HAS_RSQRT and by_series else vsqrt(total)
 
 
-cdef inline void accumulate_run(
-    Form form, Operand panel, Operand targets, Py_ssize_t first, Py_ssize_t d, Tile* tile
+cdef inline void total_run(
+    Form form, Operand panel, Operand targets, Py_ssize_t first, Py_ssize_t d,
+    const real* earlier, Tile* tile,
 ) noexcept nogil:
+    """Total a run of features from `first`, and join it to the `earlier` runs, if there are any."""
     cdef int j, v
     cdef Py_ssize_t _feature
+    cdef vec before
     cdef vec x[VECTORS]
     cdef const real* lanes = panel.data + first * panel.feature_stride
     cdef const real* y = targets.data + first * targets.feature_stride
     for j in range(TILE):
         for v in range(VECTORS):
             tile.at[j][v] = splat(0)
-    for _feature in range(d if form == CHEBYSHEV else min(d - first, <Py_ssize_t>RUN)):
+    for _feature in range(min(d - first, <Py_ssize_t>RUN)):
         for v in range(VECTORS):
             x[v] = load(lanes + v * panel.item_stride)
         for j in range(TILE):
@@ -84,24 +87,35 @@ cdef inline void accumulate_run(
                 tile.at[j][v] = step(form, tile.at[j][v], x[v], y + j * targets.item_stride, d)
         lanes += panel.feature_stride
         y += targets.feature_stride
+    if first:
+        for j in range(TILE):
+            for v in range(VECTORS):
+                before = load(earlier + j * PANEL + v * LANES)
+                tile.at[j][v] = (
+                    vmax(tile.at[j][v], before) if form == CHEBYSHEV else tile.at[j][v] + before
+                )
 
 
-cdef inline void accumulate(
-    Form form, Operand panel, Operand targets, Py_ssize_t d, Tile* tile, real* spare
+cdef inline Operand from_target(Operand targets, Py_ssize_t j) noexcept nogil:
+    targets.data += j * targets.item_stride
+    return targets
+
+
+cdef inline Py_ssize_t total_earlier_runs(
+    Form form, Operand panel, Operand targets, Py_ssize_t count, Py_ssize_t d, real* out
 ) noexcept nogil:
-    """Total all d features. `spare` has room for a tile, and holds the earlier runs' sum."""
-    cdef int j, v
-    cdef Py_ssize_t first = 0
-    while True:
-        accumulate_run(form, panel, targets, first, d, tile)
-        if first:
-            for j in range(TILE):
-                for v in range(VECTORS):
-                    tile.at[j][v] = tile.at[j][v] + load(spare + j * PANEL + v * LANES)
+    """Leave the totals of all runs but the last in `out`, and return where the last starts.
+
+    A run of the panel stays in the first-level cache while it meets every target.
+    """
+    cdef Py_ssize_t j, first = 0
+    cdef Tile tile
+    while first + RUN < d:
+        for j from 0 <= j < count by TILE:
+            total_run(form, panel, from_target(targets, j), first, d, out + j * PANEL, &tile)
+            store_tile(SQUARED, &tile, 0, out + j * PANEL)
         first += RUN
-        if first >= d or form == CHEBYSHEV:
-            return
-        store_tile(SQUARED, tile, 0, spare)
+    return first
 
 
 cdef inline void store_tile(
@@ -119,12 +133,10 @@ cdef inline void fill_tiles_of(
     Form form, Operand panel, Operand targets, Py_ssize_t count, Py_ssize_t d, real* out
 ) noexcept nogil:
     cdef Tile tile
-    while count > 0:
-        accumulate(form, panel, targets, d, &tile, out)
-        store_tile(form, &tile, SERIES_COLUMNS, out)
-        targets.data += TILE * targets.item_stride
-        out += TILE * PANEL
-        count -= TILE
+    cdef Py_ssize_t j, last = total_earlier_runs(form, panel, targets, count, d, out)
+    for j from 0 <= j < count by TILE:
+        total_run(form, panel, from_target(targets, j), last, d, out + j * PANEL, &tile)
+        store_tile(form, &tile, SERIES_COLUMNS, out + j * PANEL)
 
 
 cdef void fill_tiles(
@@ -151,8 +163,7 @@ cdef void fill_tiles(
         fill_tiles_of(CHEBYSHEV, panel, targets, count, d, out)
     if form == MINKOWSKI:
         for j from 0 <= j < count by TILE:
-            chebyshev_to_minkowski(panel, targets, d, p, out + j * PANEL)
-            targets.data += TILE * targets.item_stride
+            chebyshev_to_minkowski(panel, from_target(targets, j), d, p, out + j * PANEL)
 
 
 cdef void chebyshev_to_minkowski(

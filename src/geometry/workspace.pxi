@@ -13,14 +13,16 @@ cdef enum:
     # Targets in a strip, which stays in the first-level cache until it is reduced.
     STRIP = 8 * TILE
     # Bytes of targets loaded at once. More spreads the cost of loading panels over more pairs.
-    TARGET_BYTES = 1 << 21
+    TARGET_BYTES = 1 << 23
     MAX_TARGETS = 4096
     # Below this many features, direct differences are as fast as products.
     PRODUCT_FEATURES = 8
-    # A redone tile adds 4 to `setbacks` and any other takes 1 off; at this, products are dropped.
+    # Each tile takes 1 off `setbacks` and each redone one adds 4; at this, products are dropped.
     MAX_SETBACKS = 64
     # How many rows ahead to prefetch.
     AHEAD = 8
+    # Targets averaged for the origin of products.
+    ORIGIN_SAMPLE = 16
 
 
 cdef struct Workspace:
@@ -30,7 +32,10 @@ cdef struct Workspace:
     Py_ssize_t target_stride
     Py_ssize_t capacity  # In targets.
     double* row
-    real* targets
+    const Rows* source  # Of the loaded targets,
+    const int64_t* which  # their rows in it,
+    Py_ssize_t n_targets  # and their number.
+    real* targets  # Less the origin, while products are in use.
     real* target_weights
     real* panel  # Indexed by vector, then feature, then lane.
     real* panel_weights  # 0 in unused lanes.
@@ -38,7 +43,7 @@ cdef struct Workspace:
     # The rest serves products.
     int setbacks
     real* origin
-    real* centred_targets
+    real* plain_targets  # Of one tile.
     real* target_norms
     real* centred_panel  # Times -2.
     real* panel_norms
@@ -60,14 +65,14 @@ cdef size_t give_memory(Workspace* space, char* scratch) noexcept nogil:
     cdef size_t used = 0
     cdef size_t column = (space.capacity + TILE) * sizeof(real)
     cdef size_t lanes = PANEL * sizeof(real)
-    space.row = <double*>carve(scratch, &used, space.d * sizeof(double))
+    space.row = <double*>carve(scratch, &used, space.target_stride * sizeof(double))
     space.targets = <real*>carve(scratch, &used, column * space.target_stride)
     space.target_weights = <real*>carve(scratch, &used, column)
     space.panel = <real*>carve(scratch, &used, lanes * space.d)
     space.panel_weights = <real*>carve(scratch, &used, lanes)
     space.strip = <real*>carve(scratch, &used, lanes * STRIP)
     space.origin = <real*>carve(scratch, &used, space.d * sizeof(real))
-    space.centred_targets = <real*>carve(scratch, &used, column * space.d)
+    space.plain_targets = <real*>carve(scratch, &used, TILE * space.target_stride * sizeof(real))
     space.target_norms = <real*>carve(scratch, &used, column)
     space.centred_panel = <real*>carve(scratch, &used, lanes * space.d)
     space.panel_norms = <real*>carve(scratch, &used, lanes)
@@ -98,49 +103,61 @@ cdef inline real squared_norm(const real* x, Py_ssize_t d) noexcept nogil:
     return total + add_lanes(lanes)
 
 
-cdef void centre_targets(Workspace* space, Py_ssize_t count) noexcept nogil:
-    """Prepare for products, if they suit the form. Fills the last tile with repeats."""
-    cdef Py_ssize_t j, f, d = space.d, stride = space.target_stride
-    cdef Py_ssize_t n_sampled = min(count, <Py_ssize_t>STRIP)
-    cdef real* target
+cdef inline bint uses_products(const Workspace* space) noexcept nogil:
+    return space.setbacks < MAX_SETBACKS
+
+
+cdef void copy_targets(
+    Workspace* space, Py_ssize_t first, Py_ssize_t count, real* out
+) noexcept nogil:
+    """Copy some of the loaded targets as they are. The last one repeats to fill a tile."""
+    cdef Py_ssize_t j, f, last = space.n_targets - 1, stride = space.target_stride
+    for j in range(count):
+        prefetch_row(space.source, space.which[min(first + j + AHEAD, last)])
+        read_row(space.source, space.which[min(first + j, last)], space.row)
+        for f in range(stride):
+            out[j * stride + f] = space.row[f]
+
+
+cdef void centre_targets(Workspace* space) noexcept nogil:
+    cdef Py_ssize_t j, f, d = space.d, count = space.n_targets
+    cdef real* origin = space.origin
+    cdef double* row = space.row
     cdef real* centred
-    for j in range(count, count + TILE - 1):
-        memcpy(space.targets + j * stride, space.targets, stride * sizeof(real))
-    space.setbacks = MAX_SETBACKS
-    if space.form > SQUARED_TO_CENTROID or d < PRODUCT_FEATURES or count <= 2 * TILE:
-        return
-    space.setbacks = 0
-    memset(space.origin, 0, d * sizeof(real))
-    for j in range(n_sampled):
-        target = space.targets + j * count // n_sampled * stride
+    memset(origin, 0, d * sizeof(real))
+    for j in range(ORIGIN_SAMPLE):
+        read_row(space.source, space.which[j * count // ORIGIN_SAMPLE], row)
         for f in range(d):
-            space.origin[f] += target[f] * <real>(1.0 / n_sampled)
+            origin[f] += <real>row[f] * <real>(1.0 / ORIGIN_SAMPLE)
     for j in range(count + TILE - 1):
-        target, centred = space.targets + j * stride, space.centred_targets + j * d
+        prefetch_row(space.source, space.which[min(j + AHEAD, count - 1)])
+        read_row(space.source, space.which[min(j, count - 1)], row)
+        centred = space.targets + j * space.target_stride
         for f in range(d):
-            centred[f] = target[f] - space.origin[f]
+            centred[f] = <real>row[f] - origin[f]
         if space.form == SQUARED_TO_CENTROID:
             for f in range(d):
-                centred[f] += target[d + f]
+                centred[f] += row[d + f]
         space.target_norms[j] = squared_norm(centred, d)
 
 
 cdef void load_targets(
     Workspace* space, const Rows* rows, const int64_t* which, Py_ssize_t count
 ) noexcept nogil:
-    cdef Py_ssize_t j, f
-    cdef real* target
+    cdef Py_ssize_t j
+    space.source, space.which, space.n_targets = rows, which, count
     for j in range(count):
-        prefetch_row(rows, which[min(j + AHEAD, count - 1)])
-        target = space.targets + j * space.target_stride
-        if SINGLE:
-            read_row(rows, which[j], space.row)
-            for f in range(rows.d):
-                target[f] = space.row[f]
-        else:
-            read_row(rows, which[j], <double*>target)
         space.target_weights[j] = weight_of(rows, which[j])
-    centre_targets(space, count)
+    if space.form <= SQUARED_TO_CENTROID and space.d >= PRODUCT_FEATURES and count > 2 * TILE:
+        space.setbacks = 0
+        centre_targets(space)
+    else:
+        drop_products(space)
+
+
+cdef void drop_products(Workspace* space) noexcept nogil:
+    space.setbacks = MAX_SETBACKS
+    copy_targets(space, 0, space.n_targets + TILE - 1, space.targets)
 
 
 cdef inline real* lane_of(real* panel, Py_ssize_t d, Py_ssize_t lane) noexcept nogil:
@@ -148,45 +165,46 @@ cdef inline real* lane_of(real* panel, Py_ssize_t d, Py_ssize_t lane) noexcept n
     return panel + lane // LANES * d * LANES + lane % LANES
 
 
-cdef void centre_panel(Workspace* space) noexcept nogil:
-    cdef int v
-    cdef Py_ssize_t first, f, at
+cdef inline void centre_run(Workspace* space, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t v, f, at
     cdef vec x
-    cdef vec run[VECTORS]
-    memset(space.panel_norms, 0, PANEL * sizeof(real))
-    for first from 0 <= first < space.d by RUN:
+    cdef vec norms[VECTORS]
+    for v in range(VECTORS):
+        norms[v] = splat(0)
+    for f in range(first, first + count):
         for v in range(VECTORS):
-            run[v] = splat(0)
-        for f in range(first, min(first + RUN, space.d)):
-            for v in range(VECTORS):
-                at = (v * space.d + f) * LANES
-                x = load(space.panel + at) - splat(space.origin[f])
-                store(space.centred_panel + at, x * splat(-2))
-                run[v] = run[v] + x * x
-        for v in range(VECTORS):
-            store(space.panel_norms + v * LANES, load(space.panel_norms + v * LANES) + run[v])
+            at = (v * space.d + f) * LANES
+            x = load(space.panel + at) - splat(space.origin[f])
+            store(space.centred_panel + at, x * splat(-2))
+            norms[v] = norms[v] + x * x
+    for v in range(VECTORS):
+        x = load(space.panel_norms + v * LANES) if first else splat(0)
+        store(space.panel_norms + v * LANES, x + norms[v])
 
 
 cdef Py_ssize_t load_panel(
     Workspace* space, const Rows* rows, const int64_t* which, Py_ssize_t available
 ) noexcept nogil:
     """Load as many of the available rows as fit, and return how many. Spare lanes repeat one."""
-    cdef Py_ssize_t i, f, v, d = space.d, count = min(available, <Py_ssize_t>PANEL)
+    cdef Py_ssize_t i, f, v, first, length, d = space.d, count = min(available, <Py_ssize_t>PANEL)
+    cdef double* row = space.row
     cdef real* lane
-    memset(space.panel_weights, 0, PANEL * sizeof(real))
-    for i in range(count):
-        prefetch_row(rows, which[min(i + AHEAD, available - 1)])
-        read_row(rows, which[i], space.row)
-        if i == 0:
-            for v in range(count // LANES, VECTORS):
-                for f in range(d):
-                    store(space.panel + (v * d + f) * LANES, splat(space.row[f]))
-        lane = lane_of(space.panel, d, i)
-        for f in range(d):
-            lane[f * LANES] = space.row[f]
-        space.panel_weights[i] = weight_of(rows, which[i])
-    if space.setbacks < MAX_SETBACKS:
-        centre_panel(space)
+    for i in range(PANEL):
+        space.panel_weights[i] = weight_of(rows, which[i]) if i < count else 0
+    for first from 0 <= first < d by RUN:
+        length = min(d - first, <Py_ssize_t>RUN)
+        for i in range(count):
+            prefetch_features(rows, which[min(i + AHEAD, available - 1)], first, length)
+            read_features(rows, which[i], first, length, row)
+            if i == 0:
+                for v in range(count // LANES, VECTORS):
+                    for f in range(length):
+                        store(space.panel + (v * d + first + f) * LANES, splat(row[f]))
+            lane = lane_of(space.panel, d, i) + first * LANES
+            for f in range(length):
+                lane[f * LANES] = row[f]
+        if uses_products(space):
+            centre_run(space, first, length)
     return count
 
 
@@ -195,37 +213,43 @@ cdef inline real closeness(Py_ssize_t d) noexcept nogil:
     return sqrt(min(d, <Py_ssize_t>RUN) / (16.0 * RUN)) if SINGLE else 1.0 / 4096
 
 
-cdef inline bint fill_from_products(
-    Form form, const Workspace* space, Py_ssize_t first, vec too_close, real* out
+cdef inline unsigned fill_from_products(
+    Form form, const Workspace* space, Py_ssize_t first, Py_ssize_t count
 ) noexcept nogil:
-    """Fill a tile, and return whether it can be trusted."""
-    cdef int j, v
-    cdef Py_ssize_t d = space.d
+    """Fill the strip, and return a bit for each tile that cannot be trusted."""
+    cdef Py_ssize_t start, j, v, d = space.d, stride = space.target_stride
+    cdef Operand panel = Operand(space.centred_panel, d * LANES, LANES)
+    cdef Operand targets = Operand(space.targets + first * stride, stride, 1)
+    cdef Py_ssize_t last = total_earlier_runs(PRODUCT, panel, targets, count, d, space.strip)
+    cdef const real* target_norms = space.target_norms + first
+    cdef const real* panel_norms = space.panel_norms
+    cdef real* out = space.strip
+    cdef real too_close = closeness(d)
+    cdef unsigned doubtful = 0
     cdef Tile tile
-    cdef vec norms, least, margin = splat(0)
-    accumulate(
-        PRODUCT,
-        Operand(space.centred_panel, d * LANES, LANES),
-        Operand(space.centred_targets + first * d, d, 1),
-        d, &tile, out,
-    )
-    for v in range(VECTORS):
-        norms, least = load(space.panel_norms + v * LANES), splat(INFINITY)
-        for j in range(TILE):
-            tile.at[j][v] = tile.at[j][v] + (norms + splat(space.target_norms[first + j]))
-            least = vmin(least, tile.at[j][v])
-        margin = vmin(margin, least - norms * too_close)
-    store_tile(form, &tile, SERIES_COLUMNS_AFTER_PRODUCTS, out)
-    return not any_negative(margin)
+    cdef vec norms, least, margin
+    for start from 0 <= start < count by TILE:
+        total_run(PRODUCT, panel, from_target(targets, start), last, d, out, &tile)
+        margin = splat(0)
+        for v in range(VECTORS):
+            norms, least = load(panel_norms + v * LANES), splat(INFINITY)
+            for j in range(TILE):
+                tile.at[j][v] = tile.at[j][v] + (norms + splat(target_norms[start + j]))
+                least = vmin(least, tile.at[j][v])
+            margin = vmin(margin, least - norms * splat(too_close))
+        store_tile(form, &tile, SERIES_COLUMNS_AFTER_PRODUCTS, out)
+        doubtful |= <unsigned>any_negative(margin) << (<size_t>start // TILE)
+        out += TILE * PANEL
+    return doubtful
 
 
 cdef inline void fill_directly(
-    const Workspace* space, Py_ssize_t first, Py_ssize_t count, real* out
+    const Workspace* space, const real* targets, Py_ssize_t count, real* out
 ) noexcept nogil:
     fill_tiles(
         space.form,
         Operand(space.panel, space.d * LANES, LANES),
-        Operand(space.targets + first * space.target_stride, space.target_stride, 1),
+        Operand(targets, space.target_stride, 1),
         count, space.d, space.p, out,
     )
 
@@ -234,23 +258,27 @@ cdef void measure_strip(
     Workspace* space, Py_ssize_t first, Py_ssize_t count, bint holds_close_pairs
 ) noexcept nogil:
     """Fill the strip with the panel's distances to up to STRIP targets."""
-    if holds_close_pairs or space.setbacks >= MAX_SETBACKS:
-        fill_directly(space, first, count, space.strip)
+    if not uses_products(space):
+        fill_directly(space, space.targets + first * space.target_stride, count, space.strip)
         return
     cdef Py_ssize_t j
-    cdef vec too_close = splat(closeness(space.d))
-    cdef real* out
-    for j from first <= j < first + count by TILE:
-        out = space.strip + (j - first) * PANEL
-        if (
-            fill_from_products(EUCLIDEAN, space, j, too_close, out)
-            if space.form == EUCLIDEAN
-            else fill_from_products(SQUARED, space, j, too_close, out)
-        ):
-            space.setbacks -= 0 < space.setbacks < MAX_SETBACKS
+    cdef unsigned doubtful = ~0U
+    if not holds_close_pairs:
+        if space.form == EUCLIDEAN:
+            doubtful = fill_from_products(EUCLIDEAN, space, first, count)
         else:
-            space.setbacks += 4
-            fill_directly(space, j, TILE, out)
+            doubtful = fill_from_products(SQUARED, space, first, count)
+        space.setbacks = max(space.setbacks - <int>(count // TILE), 0)
+    for j from 0 <= j < count by TILE:
+        if doubtful == 0:
+            break
+        if doubtful & 1:
+            copy_targets(space, first + j, TILE, space.plain_targets)
+            fill_directly(space, space.plain_targets, TILE, space.strip + j * PANEL)
+            space.setbacks += 0 if holds_close_pairs else 4
+        doubtful >>= 1
+    if not uses_products(space):
+        drop_products(space)
 
 
 cdef inline void add_to_lanes(

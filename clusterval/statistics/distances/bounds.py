@@ -18,7 +18,7 @@ COVARIANCE_BYTES = 24 << 20
 MIN_SIZE_OVER_TEST = 3
 # A cluster's spectrum costs what measuring about min(size, d) + 64 points against it does, so it
 # is found only for this many times more queries than that.
-MIN_QUERIES_OVER_SPECTRUM = 4
+MIN_QUERIES_OVER_SPECTRUM = 8
 # Below this, the fourth moments of a cluster underflow.
 LEAST_SPREAD = 2.0**-400
 

@@ -10,11 +10,16 @@ from clusterval.runtime.runner import Runner
 from clusterval.statistics.distances.nearness import Nearness
 from clusterval.statistics.groups import Groups
 
+# Bringing a row into a block costs as much as this many distances, and this much besides.
+ROW_PAIRS, ROW_NANOSECONDS = 48, 30
+# A sweep shares its pairs if each takes this many nanoseconds; sharing one costs about a third.
+SHARED_PAIR_COST = 0.9
+# The groups of a shared sweep: how many are wanted, and the limits on their rows.
+GROUPS, MIN_GROUP, MAX_GROUP = 32, 256, 2048
+
 
 class TileMeasurer:
     """A `Measurer` for the distances named in src/geometry/tile.pxi."""
-
-    row_cost = 48
 
     def __init__(
         self, points: Points, clustering: Clustering, runner: Runner, form: str, p: float = 0
@@ -27,6 +32,7 @@ class TileMeasurer:
         self.precision = points.precision
         self.scales: tuple[float, ...] = (points.scale,)
         self.pair_cost: float = self._pairs.nanoseconds_per_pair(form, points.values.shape[1])
+        self.row_cost = ROW_PAIRS + int(ROW_NANOSECONDS / self.pair_cost)
 
     def add_sums(
         self, listed: NDArray[np.int64], blocks: NDArray[np.int64], sums: NDArray[np.float64]
@@ -42,6 +48,9 @@ class TileMeasurer:
     ) -> None:
         """See `Measurer`."""
         clustering, first, stop = self._clustering, clusters.start, clusters.stop
+        if self._can_share(rows, members, clusters):
+            self._sweep_mutually(members, found)
+            return
         job = self._pairs.Nearest(
             self._points, rows, clustering.partition.codes,
             self._points, members.of(clusters), clustering.weights, *self._form,
@@ -49,3 +58,22 @@ class TileMeasurer:
             clustering.counts[first:stop], None, found,
         )  # fmt: skip
         self._runner.run(job)
+
+    def _can_share(self, rows: NDArray[np.int64], members: Groups, clusters: range) -> bool:
+        return (
+            self.pair_cost > SHARED_PAIR_COST
+            and len(rows) == len(members.of(clusters)) == len(members.rows) > 2 * MIN_GROUP
+            and members.sizes.max() <= MAX_GROUP
+        )
+
+    def _sweep_mutually(self, members: Groups, found: Nearness) -> None:
+        clustering, n = self._clustering, len(members.rows)
+        cuts = np.append(np.arange(0, n, min(max(n // GROUPS, MIN_GROUP), MAX_GROUP)), n)
+        firsts = np.unique(members.starts.searchsorted(cuts)).astype(np.int64)
+        job = self._pairs.MutualNearest(
+            self._points, members, clustering.partition.codes, clustering.weights, *self._form,
+            clustering.counts, firsts, found,
+        )  # fmt: skip
+        self._runner.progress.expect(job.cost * (len(firsts) - 1))
+        while job.next_round():
+            self._runner.run(job)
