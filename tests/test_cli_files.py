@@ -1,90 +1,38 @@
-"""The command, called in-process: files as people save them, the guards and the outputs."""
+"""Files as people save them, and the guards on labels and features."""
 
-import csv
 import gzip
-import json
 import os
-import shlex
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+from command import (
+    BODY,
+    CLEAN,
+    COLUMNS,
+    LABELS,
+    NOISY,
+    SCORE,
+    SCORES,
+    SEMICOLONS,
+    N,
+    X,
+    edited,
+    in_a_new_folder,
+    indexed,
+    lines,
+    save,
+    table,
+)
 from scipy import sparse
 from scipy.spatial.distance import pdist, squareform
 
 import clusterval as cv
-from clusterval.cli import main
-from clusterval.cli.arguments import EXAMPLES, parse
 
 pa = pytest.importorskip("pyarrow")
 parquet = pytest.importorskip("pyarrow.parquet")
 
-N = 30
-LABELS = np.arange(N) % 3
-X = (np.random.default_rng(0).normal(size=(N, 3)) + 9 * np.eye(3)[LABELS]).round(4)
-SCORES = cv.evaluate(X, LABELS).scores
-NOISY = np.where(np.arange(N) % 7 == 0, -1, LABELS)
-COLUMNS = {"x": X[:, 0], "y": X[:, 1], "z": X[:, 2], "group": LABELS}
-SCORE = "score a.csv --labels group"
-
-
-def table(**columns):
-    """The clean CSV, with some columns added, replaced or, by None, removed."""
-    columns = {name: cells for name, cells in (COLUMNS | columns).items() if cells is not None}
-    rows = [columns, *zip(*columns.values(), strict=True)]
-    return "".join(",".join(map(str, row)) + "\n" for row in rows)
-
-
-def edited(text, line, new):
-    lines = text.splitlines()
-    lines[line - 1] = new.format(lines[line - 1])
-    return "\n".join(lines) + "\n"
-
-
-def indexed(text, first, name="{}"):
-    header, *rows = text.splitlines()
-    return "\n".join([first + header, *(f"{name.format(i)},{row}" for i, row in enumerate(rows))])
-
-
-def save(text, name="a.csv"):
-    Path(name).write_bytes(text if isinstance(text, bytes) else text.encode())
-
-
-CLEAN = table()
-BODY = CLEAN.partition("\n")[2]
-SEMICOLONS = CLEAN.replace(",", ";")
-
-
-class Command:
-    def __init__(self, capsys):
-        self.capsys = capsys
-
-    def text(self, line):
-        status = main(shlex.split(line))
-        out, self.errors = self.capsys.readouterr()
-        assert status == 0, self.errors
-        return out
-
-    def json(self, line):
-        return json.loads(self.text(f"{line} --json"), parse_constant=pytest.fail)
-
-    def error(self, line):
-        status = main(shlex.split(line))
-        out, errors = self.capsys.readouterr()
-        assert (status, out) == (2, "")
-        assert errors.count("\n") == 1
-        return errors
-
-
-@pytest.fixture
-def command(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    save(CLEAN)
-    np.save("X.npy", X)
-    np.save("labels.npy", LABELS)
-    return Command(capsys)
-
+command = pytest.fixture(in_a_new_folder, name="command")
 
 SAME = {
     "semicolons": SEMICOLONS,
@@ -258,10 +206,6 @@ def test_labels_that_read_the_same_are_merged_with_a_note(command, first, second
     assert command.json(f"{SCORE} --exact-labels")["k"] == 4
 
 
-def lines(values):
-    return "".join(f"{value}\n" for value in values)
-
-
 WORDS = lines(np.array(["B cell", "T", "U"])[LABELS])
 
 
@@ -409,131 +353,3 @@ def test_files_cut_short(command, name, share):
     whole = Path(name).read_bytes()
     save(whole[: int(share * len(whole))], name)
     assert name in command.error(f"score {name} --labels labels.npy")
-
-
-@pytest.mark.parametrize(
-    ("line", "message"),
-    [
-        ("", "name a command"),
-        ("score a.csv", "--labels"),
-        ("score a.csv --labels grup", "did you mean 'group'?"),
-        (f"{SCORE} --labels x", "clusterval compare"),
-        (f"{SCORE} --features w", "no column 'w'"),
-        (f"{SCORE} --features x group", "holds the labels"),
-        (f"{SCORE} --ignore '*'", "--reference"),
-        (f"{SCORE} --metric nearest", "nearest"),
-        (f"{SCORE} --indices ari", "reference"),
-        (f"{SCORE} --encoding rot13", "not the name of an encoding"),
-        (f"{SCORE} --skip-rows 99", "empty"),
-        (f"{SCORE} --skip-footer 99", "no rows"),
-        (f"{SCORE} --tol 0.1 --samples s.csv", "--tol"),
-        (f"{SCORE} --samples s.xlsx", ".parquet"),
-        (f"{SCORE} --samples absent/s.csv", "does not exist"),
-        (f"{SCORE} --samples s.png --plot ./s.png", "same file"),
-        ("choose-k X.npy --k 5-2", "1-12"),
-    ],
-)
-def test_mistakes(command, line, message):
-    assert message in command.error(line)
-
-
-@pytest.mark.parametrize(
-    ("line", "module", "extra"),
-    [("choose-k X.npy", "sklearn", "select"), (f"{SCORE} --plot a.png", "matplotlib", "plot")],
-)
-def test_missing_extra(command, monkeypatch, line, module, extra):
-    monkeypatch.setitem(sys.modules, module, None)
-    assert f"fast-clusterval[{extra}]" in command.error(line)
-
-
-def test_the_examples_in_the_help_parse():
-    for name, examples in EXAMPLES.items():
-        for example in examples:
-            assert parse([name, *shlex.split(example)]).command == name
-            assert example in parse([name, "--help"])
-
-
-def without_input(report):
-    return {key: value for key, value in report.items() if key != "input"}
-
-
-def test_score_is_evaluate(command):
-    save(table(truth=NOISY))
-    line = f"{SCORE} --reference truth"
-    expected = cv.evaluate(X, LABELS, NOISY, "all", metric="cosine")
-    flags = "--metric cosine --indices all"
-    assert without_input(command.json(f"{line} {flags}")) == expected.to_dict()
-    assert command.text(f"{line} {flags}").endswith(f"{expected!r}\n")
-    assert command.json(f"{line} --ignore '*'")["scores"] == cv.evaluate(None, LABELS, NOISY).scores
-
-
-def test_compare_is_compare(command):
-    save(table(noisy=NOISY))
-    expected = cv.compare(X, {"noisy": NOISY, "group": LABELS})
-    report = command.json("compare a.csv --labels noisy group --samples s.parquet")
-    assert without_input(report) == expected.to_dict()
-    assert parquet.read_table("s.parquet")["label"].to_pylist() == LABELS.tolist()
-
-
-def test_choose_k_is_choose_k(command):
-    pytest.importorskip("sklearn")
-    expected = cv.choose_k(X, ks=[2, 3, 5], criteria=["silhouette"], rng=4)
-    line = "choose-k X.npy --k 2-3,5 --criteria silhouette --seed 4 --samples s.parquet"
-    assert without_input(command.json(line)) == expected.to_dict()
-    assert parquet.read_table("s.parquet")["label"].to_pylist() == expected.labels.tolist()
-
-
-def test_notes_call_features_by_name(command):
-    save(table(y=X[:, 1] * 1000.5))
-    assert any("feature y spreads" in note for note in command.json(SCORE)["notes"])
-
-
-@pytest.mark.parametrize("name", ["s.csv", "s.tsv.gz"])
-def test_samples_hold_no_formulas(command, name):
-    names = np.array(["=1+1", "-2+3", "@a;=b", "-1"])
-    save(indexed(table(group=names[NOISY]), ",", "+{}x"))
-    command.text(f"{SCORE} --samples {name}")
-    with (gzip.open if name.endswith("gz") else open)(name, "rt", newline="") as file:
-        rows = list(csv.DictReader(file, delimiter="\t" if "tsv" in name else ","))
-    expected = cv.silhouette(X, NOISY, noise="exclude")
-    written = {0: "'=1+1", 1: "'-2+3", 2: "'@a;'=b", -1: "-1"}
-    assert [row["row"] for row in rows] == [str(i + 1) for i in range(N)]
-    assert [row["name"] for row in rows] == [f"'+{i}x" for i in range(N)]
-    assert [row["label"] for row in rows] == [written[label] for label in NOISY]
-    assert [row["neighbor"] for row in rows] == [written.get(k, "") for k in expected.neighbor]
-    values = [float(row["silhouette"] or "nan") for row in rows]
-    np.testing.assert_allclose(values, expected.values, rtol=1e-12)
-
-
-def test_outputs_never_overwrite_inputs(command):
-    save(lines(LABELS), "labels.csv")
-    os.link("a.csv", "link.csv")
-    for name in ("./a.csv", "link.csv", "labels.csv"):
-        line = f"score a.csv --ignore group --labels labels.csv:1 --samples {name}"
-        assert "never overwritten" in command.error(line)
-    assert Path("a.csv").read_text() == CLEAN
-
-
-def test_plots(command):
-    pytest.importorskip("matplotlib")
-    command.text(f"{SCORE} --plot a.PNG")
-    command.text("compare X.npy --labels labels.npy a.csv:group --plot a.svg")
-    assert Path("a.PNG").read_bytes().startswith(b"\x89PNG")
-    assert "<svg" in Path("a.svg").read_text("utf-8")
-
-
-@pytest.mark.parametrize(
-    ("failure", "status"), [(OSError(28, "No space left"), 2), (KeyboardInterrupt(), 130)]
-)
-def test_a_failed_write_changes_no_file(command, monkeypatch, failure, status):
-    pytest.importorskip("matplotlib")
-
-    def write_half(table, file, options):
-        file.write(b"row,")
-        raise failure
-
-    monkeypatch.setattr("pyarrow.csv.write_csv", write_half)
-    save("older", "s.csv")
-    before = sorted(os.listdir())
-    assert main(shlex.split(f"{SCORE} --plot a.svg --samples s.csv")) == status
-    assert (sorted(os.listdir()), Path("s.csv").read_text()) == (before, "older")
