@@ -251,6 +251,14 @@ def test_every_name_in_scikit_learn():
         assert_allclose(found, want, rtol=0, atol=1e-7, err_msg=metric)
 
 
+@pytest.mark.parametrize("metric", ["nan_euclidean", "mahalanobis", "canberra", "jaccard"])
+def test_estimates(metric):
+    X, labels = data_for(metric, 9000, 4, 3)
+    estimate = cv.estimate_silhouette(X, labels, metric=metric, tol=0.02, rng=0)
+    assert estimate.n_scored < len(X)
+    assert estimate.low <= cv.silhouette_score(X, labels, metric=metric) <= estimate.high
+
+
 def test_missing_values_by_another_mark():
     X, labels = data_for("nan_euclidean", 50, 4, 3)
     marked = np.nan_to_num(X, nan=-999)

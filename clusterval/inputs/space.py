@@ -43,10 +43,12 @@ class Space:
     """For the user's function: X as an array or CSR matrix that keeps its integers as they are."""
 
     @property
-    def kind(self) -> Literal["dense", "sparse", "precomputed"]:
-        """What `values` is: an array of features, a CSR array of them, or the distances."""
+    def kind(self) -> Literal["dense", "gapped", "sparse", "precomputed"]:
+        """What `values` is: an array of features, one with NaN, a CSR array, or the distances."""
         if isinstance(self.data, DistanceMatrix):
             return "precomputed"
+        if isinstance(self.data, GappedPoints):
+            return "gapped"
         return "sparse" if isinstance(self.data, SparsePoints) else "dense"
 
     @property

@@ -44,7 +44,7 @@ def method_for(geometry: Geometry) -> Method:
         return FAMILIES[family](geometry, space.metric)
     if family == "norm":
         return transforms.Transformed(geometry, transforms.weighted(geometry), method_for)
-    if space.metric == "cosine":
+    if space.metric in transforms.ANCHORED:
         return method_for(transforms.weighted(geometry).geometry_like(geometry))
     return by_scipy(geometry)
 

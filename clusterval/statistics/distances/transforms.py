@@ -18,6 +18,8 @@ from clusterval.statistics.distances.nearness import Method, Nearness
 from clusterval.statistics.geometry import Geometry
 from clusterval.statistics.split import Floats, with_values
 
+# Besides the norms, these take weights as a stretch of each feature, but their origin must stay.
+ANCHORED = ("cosine", "braycurtis")
 # Rows that the medians are taken over.
 MEDIAN_ROWS = 9
 # A row whose mean distances are under this share of its size has lost too many digits. It is done
@@ -115,11 +117,11 @@ def whitened(geometry: Geometry) -> Transform:
 
 
 def weighted(geometry: Geometry) -> Transform:
-    """The same norm or cosine, with the feature weights `w` moved into the features."""
+    """The same distance, with the feature weights `w` moved into the features."""
     space, dense = geometry.clustering.space, not geometry.is_sparse
     name, options = str(space.metric), dict(space.options)
-    w, p = options.pop("w"), options.get("p", 1 if name == "manhattan" else 2)
-    if name == "cosine":
+    w, p = options.pop("w"), options.get("p", 1 if name in ("manhattan", "braycurtis") else 2)
+    if name in ANCHORED:
         start = Transform([], _moved(geometry, None, dense=dense))
     else:
         start = _about_medians(geometry, dense=dense)
