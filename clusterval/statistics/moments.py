@@ -20,6 +20,8 @@ MAX_SLICES = 64
 MAX_TABLE_VALUES = 1 << 21
 MIN_ROWS_PER_CLUSTER = 8
 MIN_SLICE_VALUES = 1 << 14
+# About this many unused values follow each table, so that threads share no cache line.
+PADDING_VALUES = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,10 +107,9 @@ def centroid_parts(
     codes, k, d = partition.codes, len(partition.sizes), points.values.shape[1]
     pivots = np.empty((k, d))
     runner.run(passes.Gather(points, runner.run(FirstRows(codes, k)).found, pivots))
-    # Filled, since a page that is read and then written is mapped twice.
-    tables = np.full((_n_slices(points, k), k, d), 0.0)
+    tables = _tables(points, k, d)
     runner.run(passes.Offsets(points, weights, codes, pivots, tables))
-    offsets = tables[0] if len(tables) == 1 else tables.sum(axis=0)
+    offsets = _added(tables, k)
     offsets /= cluster_counts(partition, weights)[:, None]
     return two_parts(pivots, offsets)
 
@@ -146,14 +147,23 @@ def radius_sums(
     If `radii` is given, it receives each row's |y|.
     """
     k, _, d = parts.shape
-    powers = np.zeros((_n_slices(points, k), k, 3))
-    skew_sums = np.zeros((len(powers), k, d)) if skews else None
+    powers, skew_sums = _tables(points, k, 3), _tables(points, k, d) if skews else None
     job = kernels("moments").Radii
     runner.run(job(points, weights, codes, centroid_targets(parts), powers, skew_sums, radii))
-    return powers.sum(axis=0), None if skew_sums is None else skew_sums.sum(axis=0)
+    return _added(powers, k), None if skew_sums is None else _added(skew_sums, k)
 
 
-def _n_slices(points: Points, k: int) -> int:
+def _tables(points: Points, k: int, width: int) -> Floats:
+    """A table of zeros for each slice of the rows."""
     n, d = points.values.shape
-    limits = MAX_TABLE_VALUES // (k * d), n // (MIN_ROWS_PER_CLUSTER * k), n * d // MIN_SLICE_VALUES
-    return max(1, min(MAX_SLICES, *limits))
+    for_memory = min(MAX_TABLE_VALUES // (k * d), n // (MIN_ROWS_PER_CLUSTER * k))
+    n_slices = max(1, min(MAX_SLICES, for_memory, n * d // MIN_SLICE_VALUES))
+    padding = PADDING_VALUES // d if n_slices > 1 else 0
+    # Filled, since a page that is read and then written is mapped twice.
+    tables = np.empty((n_slices, k + padding, width))
+    tables.fill(0)
+    return tables
+
+
+def _added(tables: Floats, k: int) -> Floats:
+    return tables[0] if len(tables) == 1 else tables[:, :k].sum(axis=0)

@@ -10,6 +10,8 @@ import numpy as np
 from libc.math cimport fabs, frexp, ldexp, sqrt
 from libc.stdint cimport uint32_t, uint64_t
 
+from geometry.simd cimport LANES, add_lanes, load, load_floats, splat, store, vec
+
 include "rows.pxi"
 
 cdef enum:
@@ -148,36 +150,66 @@ cdef class Gather(RowPass):
             read_row(&self.rows, self.chosen[i], self.out + i * self.rows.d)
 
 
+cdef inline double centre_row(
+    const Rows* rows, int64_t row, const double* high, const double* low,
+    double weight, double* total,
+) noexcept nogil:
+    """With y = (row - high) - low, return |y|^2 and add weight * y to `total`.
+
+    `low` and `total` may be NULL.
+    """
+    cdef Py_ssize_t f, whole = rows.d - <size_t>rows.d % LANES
+    cdef vec y, squares = splat(0)
+    cdef double last, rest = 0
+    for f from 0 <= f < whole by LANES:
+        y = (read_lanes(rows, row, f) - load(high + f)) - (load(low + f) if low else splat(0))
+        squares = squares + y * y
+        if total:
+            store(total + f, load(total + f) + splat(weight) * y)
+    for f in range(whole, min(rows.d, whole + LANES - 1)):
+        read_features(rows, row, f, 1, &last)
+        last = (last - high[f]) - (low[f] if low else 0)
+        rest += last * last
+        if total:
+            total[f] += weight * last
+    return rest + add_lanes(squares) if whole else rest
+
+
+cdef inline vec read_lanes(const Rows* rows, int64_t row, Py_ssize_t first) noexcept nogil:
+    """`read_features` into a register."""
+    cdef const char* start = rows.data + row * rows.stride
+    cdef vec x = load_floats(<float*>start + first) if rows.single else load(<double*>start + first)
+    if not rows.normalizers:
+        return x * splat(rows.scale)
+    cdef Normalizer by = rows.normalizers[row]
+    return ((x * splat(by.unit) - splat(by.first)) - splat(by.mean)) * splat(by.inverse_norm)
+
+
 cdef class Offsets(RowPass):
     """Adds each row's weighted offset from its cluster's pivot to out[task, cluster]."""
 
     cdef const int32_t* codes
     cdef const double* pivots
     cdef double* out
-    cdef Py_ssize_t k
+    cdef Py_ssize_t table_rows
 
     def __init__(self, points, weights, codes, pivots, out):
         self.set_up(points, weights, len(out))
         self.codes = <int32_t*>self.hold(codes, "int32")
-        self.pivots, self.k = <double*>self.hold(pivots, "float64"), len(pivots)
-        self.out = <double*>self.hold(out, "float64")
+        self.pivots = <double*>self.hold(pivots, "float64")
+        self.out, self.table_rows = <double*>self.hold(out, "float64"), out.shape[1]
 
     cdef void work(self, Py_ssize_t task, char* scratch) noexcept nogil:
         cdef Rows rows = self.rows
-        cdef double* x = <double*>scratch
-        cdef Py_ssize_t row, f, cluster, d = rows.d
-        cdef const double* pivot
-        cdef double* total
-        cdef double weight
+        cdef Py_ssize_t row, cluster, d = rows.d
+        cdef double* table = self.out + task * self.table_rows * d
         for row in range(self.start_of(task), self.start_of(task + 1)):
             cluster = self.codes[row]
-            if cluster < 0 or self.cancelled:
-                continue
-            read_row(&rows, row, x)
-            pivot, total = self.pivots + cluster * d, self.out + (task * self.k + cluster) * d
-            weight = weight_of(&rows, row)
-            for f in range(d):
-                total[f] += weight * (x[f] - pivot[f])
+            if cluster >= 0 and not self.cancelled:
+                centre_row(
+                    &rows, row, self.pivots + cluster * d, NULL,
+                    weight_of(&rows, row), table + cluster * d,
+                )
 
 
 cdef class Radii(RowPass):
@@ -191,40 +223,34 @@ cdef class Radii(RowPass):
     cdef double* out
     cdef double* skews
     cdef double* radii
-    cdef Py_ssize_t k
+    cdef Py_ssize_t table_rows
 
     def __init__(self, points, weights, codes, centroids, out, skews, radii):
         self.set_up(points, weights, len(out))
         self.codes = <int32_t*>self.hold(codes, "int32")
         self.centroids = <double*>self.hold(centroids.values, "float64")
-        self.k = len(centroids.values)
-        self.out = <double*>self.hold(out, "float64")
+        self.out, self.table_rows = <double*>self.hold(out, "float64"), out.shape[1]
         self.skews = <double*>self.hold(skews, "float64")
         self.radii = <double*>self.hold(radii, "float64")
 
     cdef void work(self, Py_ssize_t task, char* scratch) noexcept nogil:
         cdef Rows rows = self.rows
-        cdef double* y = <double*>scratch
-        cdef Py_ssize_t row, f, cluster, d = rows.d
+        cdef Py_ssize_t row, cluster, line, d = rows.d
         cdef const double* centroid
-        cdef double* total
         cdef double weight, squared
         for row in range(self.start_of(task), self.start_of(task + 1)):
             cluster = self.codes[row]
             if cluster < 0 or self.cancelled:
                 continue
-            read_row(&rows, row, y)
-            centroid = self.centroids + cluster * 2 * d
-            for f in range(d):
-                y[f] = (y[f] - centroid[f]) - centroid[d + f]
-            weight, squared = weight_of(&rows, row), dot(y, y, d)
-            total = self.out + (task * self.k + cluster) * 3
-            total[0] += weight * sqrt(squared)
-            total[1] += weight * squared
-            total[2] += weight * squared * squared
+            centroid, line = self.centroids + cluster * 2 * d, task * self.table_rows + cluster
+            weight = weight_of(&rows, row)
+            squared = centre_row(&rows, row, centroid, centroid + d, 0, NULL)
+            self.out[3 * line] += weight * sqrt(squared)
+            self.out[3 * line + 1] += weight * squared
+            self.out[3 * line + 2] += weight * squared * squared
             if self.radii:
                 self.radii[row] = sqrt(squared)
             if self.skews:
-                total = self.skews + (task * self.k + cluster) * d
-                for f in range(d):
-                    total[f] += weight * squared * y[f]
+                centre_row(
+                    &rows, row, centroid, centroid + d, weight * squared, self.skews + line * d
+                )

@@ -43,12 +43,14 @@ enum {
 
 typedef real vec __attribute__((vector_size(VECTOR_BYTES)));
 typedef real loose_vec __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(real))));
+typedef float floats __attribute__((vector_size(LANES * sizeof(float)), aligned(sizeof(float))));
 typedef whole mask __attribute__((vector_size(VECTOR_BYTES)));
 
 #define INLINE static inline __attribute__((always_inline))
 #define EACH_LANE for (int lane = 0; lane < LANES; lane++)
 
 INLINE vec load(const real *from) { return *(const loose_vec *)from; }
+INLINE vec load_floats(const float *from) { return __builtin_convertvector(*(const floats *)from, vec); }
 INLINE void store(real *to, vec x) { *(loose_vec *)to = x; }
 INLINE vec splat(real x) { return x - (vec){0}; }
 INLINE void prefetch(const void *address) { __builtin_prefetch(address); }

@@ -16,6 +16,7 @@ cdef extern from "geometry/simd.h" nogil:
     const real EPSILON
 
     vec load(const real* source)
+    vec load_floats(const float* source)
     void store(real* destination, vec x)
     vec splat(real x)
     void prefetch(const void* address)
