@@ -1,11 +1,12 @@
 """The descriptions of the parameters that public functions share."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_PARAMETERS = {
+PARAMETERS = {
     "data": """X : array-like of shape (n, d)
     The points: an array, list, data frame or scipy sparse matrix. A 1-D X is one feature.
 labels : array-like of shape (n,)
@@ -19,6 +20,14 @@ labels : array-like of shape (n,)
     What the label -1 means. By default it is a cluster, with a `NoiseLabelWarning`.""",
     "sample_weight": """sample_weight : array-like of shape (n,), optional
     Whole counts. The result is that of repeating each row so many times.""",
+    "labels": """labels_true, labels_pred : array-like of shape (n,)
+    Each row's class and its cluster: lists, arrays, or pandas, polars or pyarrow columns.""",
+    "average": """average_method : {"arithmetic", "geometric", "min", "max"}
+    How the two entropies are averaged into the value that stands for full agreement.""",
+    "beta": """beta : float
+    The weight of completeness, where that of homogeneity is 1.""",
+    "noise": """noise : {"cluster", "exclude", "singletons"}, optional
+    What the label -1 means, on either side. By default it is a cluster like any other.""",
     "n_jobs": """n_jobs : int, optional
     Threads to use. By default, every core that this process may use.""",
     "progress": """progress : bool, optional
@@ -26,10 +35,11 @@ labels : array-like of shape (n,)
 }
 
 
-def documented(function: Function) -> Function:
-    """Fill a docstring's placeholders with the shared descriptions."""
-    if text := function.__doc__:
-        newline = text[text.index("\n", text.index("Parameters")) : text.index("---")]
-        shared = {name: lines.replace("\n", newline) for name, lines in _PARAMETERS.items()}
-        function.__doc__ = text.format_map(shared)
+def documented(function: Function, descriptions: Mapping[str, str] = PARAMETERS) -> Function:
+    """Replace each line of a docstring that is a name in braces with those parameters."""
+    function.__doc__ = re.sub(
+        r"(?m)^( *)\{(\w+)\}$",
+        lambda line: line[1] + descriptions[line[2]].replace("\n", "\n" + line[1]),
+        function.__doc__ or "",
+    )
     return function

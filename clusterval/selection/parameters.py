@@ -1,11 +1,7 @@
 """The descriptions of the parameters that the selection functions share."""
 
-import re
-import textwrap
-from collections.abc import Callable
-from typing import Any, TypeVar
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+from clusterval.indices import parameters
+from clusterval.indices.parameters import Function
 
 _METRIC = """\
 metric : str or callable
@@ -31,11 +27,7 @@ confidence : float
     The level of that interval.
 rng : int or numpy.random.Generator, optional
     Seeds that estimate.""",
-    "running": """\
-n_jobs : int, optional
-    Threads to use. By default, every core that this process may use.
-progress : bool, optional
-    Whether to show a bar. By default, on a terminal or in a notebook, after two seconds.""",
+    "running": "{n_jobs}\n{progress}".format_map(parameters.PARAMETERS),
     "clusterer_of_k": """\
 clusterer : estimator or callable, optional
     An estimator with `n_clusters` or `n_components`, a pipeline that ends in one, or a
@@ -61,10 +53,5 @@ progress : bool, optional
 
 
 def documented(function: Function) -> Function:
-    """Replace each line of a docstring that is a name in braces with those parameters."""
-    function.__doc__ = re.sub(
-        r"(?m)^( *)\{(\w+)\}$",
-        lambda line: textwrap.indent(_PARAMETERS[line[2]], line[1]),
-        function.__doc__ or "",
-    )
-    return function
+    """Fill a docstring's placeholders with these descriptions."""
+    return parameters.documented(function, _PARAMETERS)

@@ -7,12 +7,15 @@ from clusterval.inputs.points import Points
 from clusterval.runtime.dispatch import kernels
 from clusterval.runtime.runner import Runner
 from clusterval.statistics.moments import Moments
+from clusterval.statistics.sparse_moments import SparseMoments
 
 
 def find_rivals(
     moments: Moments, scatters: NDArray[np.float64], runner: Runner
 ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
     """Each cluster's rival, and the distance between their centroids."""
+    if isinstance(moments, SparseMoments):
+        return moments.rivals(scatters, runner)
     centroids = Points(moments.offsets_from(moments.counts.argmax()))
     job = kernels("pairs_float64").Rivals(centroids, np.ascontiguousarray(scatters))
     rivals = runner.run(job).found

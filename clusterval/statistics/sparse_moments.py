@@ -90,11 +90,6 @@ class SparseMoments(Moments):
         squares = (self.common.offsets_from(rivals) ** 2).sum(axis=1)
         return rivals, np.sqrt(squares + self._rare_offsets(rivals).power(2).sum(axis=1))
 
-    def offsets_from(self, others: np.intp | NDArray[np.int64]) -> Floats:
-        """See `Moments`. They are dense, over the features that any row uses."""
-        rare = self._rare_offsets(np.broadcast_to(others, self.counts.shape))
-        return np.hstack([self.common.offsets_from(others), rare.toarray()])
-
     def _rare_offsets(self, others: NDArray[np.int64]) -> Any:
         rare = self.centres.rare
         assert rare.rests is not None

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clusterval.indices.external.crosstab import Contingency, tabulate
-from clusterval.indices.external.parameters import documented
+from clusterval.indices.parameters import documented
 from clusterval.inputs.partition import NoisePolicy
 from clusterval.statistics.contingency_arrays import (
     counts_as,

@@ -4,7 +4,7 @@ from typing import Any
 
 from clusterval.indices.external.crosstab import tabulate
 from clusterval.indices.external.information import Average
-from clusterval.indices.external.parameters import documented
+from clusterval.indices.parameters import documented
 from clusterval.inputs.partition import NoisePolicy
 
 

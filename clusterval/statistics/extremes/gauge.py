@@ -8,13 +8,11 @@ from numpy.typing import NDArray
 
 from clusterval.inputs.points import Points
 from clusterval.runtime.notices import UndefinedScoreError
-from clusterval.statistics.distances.angles import unit_rows
+from clusterval.statistics.distances.angles import PARALLEL, unit_rows
 from clusterval.statistics.geometry import Geometry
 
 # The metrics that are a multiple of a power of the squared Euclidean distance.
 SQUARED_FAMILY = ("sqeuclidean", "euclidean", "cosine", "correlation")
-# Unit rows within this squared distance differ by the rounding of their lengths alone.
-PARALLEL = 2.0**-96
 
 
 class Gauge(NamedTuple):
