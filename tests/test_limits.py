@@ -9,6 +9,7 @@ import plain
 import pytest
 
 import clusterval as cv
+from clusterval.runtime import runner
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_AS and /proc")
 
@@ -108,6 +109,7 @@ def test_a_thread_that_cannot_start_is_a_memory_error(many_cores, monkeypatch):
     def refuse(thread):
         raise RuntimeError("can't start new thread")
 
+    runner._Worker.stop_idle()
     monkeypatch.setattr(threading.Thread, "start", refuse)
     with pytest.raises(MemoryError, match="thread"):
         cv.silhouette_score(*plain.gaussians(50, 2, 2))
