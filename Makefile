@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test lint install
+.PHONY: demo test lint bench bench-check bench-compare install
 
 demo: install
 	$(BIN)/python benchmarks/demo.py
@@ -17,12 +17,30 @@ lint: .venv/with-lint
 	$(BIN)/cython-lint $(shell find src clusterval -name '*.pyx' -o -name '*.px[di]')
 	$(BIN)/mypy
 
+# BENCH is a regular expression that picks benchmarks, and BASE the commit to compare HEAD with.
+BENCH ?= .
+BASE ?= HEAD~1
+
+bench: .venv/with-asv
+	$(BIN)/asv run --python=same --show-stderr --bench '$(BENCH)'
+
+bench-check: .venv/with-asv
+	BENCHMARK_SIZES=smallest $(BIN)/asv run --python=same --quick --show-stderr \
+		--launch-method forkserver
+
+bench-compare: .venv/with-asv
+	BENCHMARK_PEERS=none $(BIN)/asv continuous --factor 1.25 --split --bench '$(BENCH)' $(BASE) HEAD
+
 install: .venv/installed
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet meson-python meson ninja Cython
 	$(BIN)/python -m pip install --quiet --no-build-isolation --editable .
+	touch $@
+
+.venv/with-asv: .venv/with-bench
+	$(BIN)/asv machine --yes >/dev/null
 	touch $@
 
 .venv/with-%: .venv/installed

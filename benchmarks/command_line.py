@@ -7,7 +7,10 @@ import numpy as np
 
 import clusterval as cv
 
-N, D, K = 1_000_000, 16, 10
+from .cases import sizes
+from .data import gaussians
+
+N, D, K = sizes(1000, 1_000_000)[-1], 16, 10
 # The same in both, and quick, so that the difference is not lost in the silhouette's time.
 INDICES = ["calinski_harabasz", "davies_bouldin"]
 LABELS = {"X.npy": "labels.npy", "X.parquet": "cluster", "X.csv": "cluster"}
@@ -34,9 +37,7 @@ class Score:
         import pyarrow as pa
         from pyarrow import csv, parquet
 
-        rng = np.random.default_rng(0)
-        labels = rng.integers(K, size=N)
-        X = rng.normal(scale=1.5, size=(K, D))[labels] + rng.normal(size=(N, D))
+        X, labels = gaussians(N, D, K)
         np.save("X.npy", X)
         np.save("labels.npy", labels)
         table = pa.table([*X.T, labels], [*(f"x{j}" for j in range(D)), "cluster"])

@@ -1,5 +1,6 @@
-"""Time and peak memory of the external indices, with scikit-learn and genieclust beside them."""
+"""The external indices, with scikit-learn and genieclust beside them."""
 
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -8,82 +9,83 @@ import numpy as np
 import clusterval
 from clusterval.indices.table import INDICES
 
-MODULES = {
-    "clusterval": "clusterval",
-    "scikit-learn": "sklearn.metrics",
-    "genieclust": "genieclust.compare_partitions",
-}
+from .cases import OURS, _Measured, function_of, libraries, sizes, skip_if
+from .data import similar_labels
+
+SMALL = (1000, 10)
+# Beyond this many groups, a dense table or a sum over every pair of groups is out of reach.
+DENSE_GROUPS = 1000
 
 
-def similar_labels(n: int, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """A labeling, and a copy with a quarter of its rows drawn again."""
-    rng = np.random.default_rng(0)
-    reference = rng.integers(k, size=n)
-    labels = reference.copy()
-    redrawn = rng.permutation(n)[: n // 4]
-    labels[redrawn] = rng.integers(k, size=len(redrawn))
-    return reference, labels
-
-
-def function_of(library: str, name: str) -> Any:
-    try:
-        return getattr(import_module(MODULES[library]), name)
-    except ImportError as error:
-        raise NotImplementedError(f"{library} is not installed") from error
-
-
-class AdjustedRand:
+class AdjustedRand(_Measured):
     params = (
-        [(1000, 10), (10**6, 10), (10**6, 1000), (10**6, 10**5), (10**7, 10**6)],
-        list(MODULES),
+        sizes(SMALL, (10**6, 10), (10**6, 1000), (10**6, 10**5), (10**7, 10**6)),
+        libraries("scikit-learn", "genieclust"),
     )
     param_names = ("n, k", "library")
 
     def setup(self, size: tuple[int, int], library: str) -> None:
-        if library == "genieclust" and size[1] > 1000:
-            raise NotImplementedError("its table is dense")
-        self.score = function_of(library, "adjusted_rand_score")
-        self.labels = similar_labels(*size)
-
-    def time_score(self, *_: Any) -> None:
-        self.score(*self.labels)
-
-    def peakmem_score(self, *_: Any) -> None:
-        self.score(*self.labels)
+        skip_if(library == "genieclust" and size[1] > DENSE_GROUPS, "its table is dense")
+        self.call = partial(function_of(library, "adjusted_rand_score"), *similar_labels(*size))
 
 
-class AdjustedMutualInformation:
-    params = ([(1000, 10), (10**6, 10), (10**6, 100), (10**5, 1000), (10**7, 10**6)], list(MODULES))
+class AdjustedMutualInformation(_Measured):
+    params = (
+        sizes(SMALL, (10**6, 10), (10**6, 100), (10**5, 1000), (10**7, 10**6)),
+        libraries("scikit-learn", "genieclust"),
+    )
     param_names = ("n, k", "library")
-    timeout = 300
 
     def setup(self, size: tuple[int, int], library: str) -> None:
-        if library != "clusterval" and size[1] > 1000:
-            raise NotImplementedError("it sums over every pair of groups")
+        skip_if(library != OURS and size[1] > DENSE_GROUPS, "it sums over every pair of groups")
         name = "adjusted_mi_score" if library == "genieclust" else "adjusted_mutual_info_score"
-        self.score = function_of(library, name)
-        self.labels = similar_labels(*size)
-
-    def time_score(self, *_: Any) -> None:
-        self.score(*self.labels)
-
-    def peakmem_score(self, *_: Any) -> None:
-        self.score(*self.labels)
+        self.call = partial(function_of(library, name), *similar_labels(*size))
 
 
-class LabelForms:
-    """The adjusted Rand index of a million labels in 30 groups."""
+class OtherFunctions(_Measured):
+    params = (
+        sizes(SMALL, (10**6, 100)),
+        [
+            "completeness_score",
+            "contingency",
+            "contingency_matrix",
+            "expected_mutual_information",
+            "fowlkes_mallows_score",
+            "homogeneity_completeness_v_measure",
+            "homogeneity_score",
+            "matched_accuracy_score",
+            "mutual_info_score",
+            "normalized_mutual_info_score",
+            "pair_confusion_matrix",
+            "purity_score",
+            "rand_score",
+            "v_measure_score",
+            "variation_of_information",
+        ],
+        libraries("scikit-learn"),
+    )
+    param_names = ("n, k", "function", "library")
+
+    def setup(self, size: tuple[int, int], name: str, library: str) -> None:
+        function, arguments = function_of(library, name), similar_labels(*size)
+        if name == "expected_mutual_information":
+            arguments = clusterval.contingency_matrix(*arguments), size[0]
+        self.call = partial(function, *arguments)
+
+
+class LabelForms(_Measured):
+    """The adjusted Rand index of labels in 30 groups."""
 
     params = (
+        sizes(1000, 10**6),
         ["large ids", "list", "object", "fixed width", "pandas str", "pandas category"],
-        ["clusterval", "scikit-learn"],
+        libraries("scikit-learn"),
     )
-    param_names = ("form", "library")
-    timeout = 300
+    param_names = ("n", "form", "library")
 
-    def setup(self, form: str, library: str) -> None:
-        self.score = function_of(library, "adjusted_rand_score")
-        self.labels = [self.converted(codes, form) for codes in similar_labels(10**6, 30)]
+    def setup(self, n: int, form: str, library: str) -> None:
+        labels = [self.converted(codes, form) for codes in similar_labels(n, 30)]
+        self.call = partial(function_of(library, "adjusted_rand_score"), *labels)
 
     @staticmethod
     def converted(codes: np.ndarray, form: str) -> Any:
@@ -96,30 +98,27 @@ class LabelForms:
             return import_module("pandas").Series(words, dtype=form.split()[1])
         return words if form == "object" else words.astype(str)
 
-    def time_score(self, *_: Any) -> None:
-        self.score(*self.labels)
-
 
 class OneTable:
     """Every index from one table, to set against one AMI; and the matching."""
 
-    params = ([10, 1000, 100_000],)
-    param_names = ("k",)
+    params = (sizes(SMALL, (10**6, 10), (10**6, 1000), (10**6, 10**5)),)
+    param_names = ("n, k",)
 
-    def setup(self, k: int) -> None:
-        self.labels = similar_labels(10**6, k)
+    def setup(self, size: tuple[int, int]) -> None:
+        self.labels = similar_labels(*size)
 
-    def time_ami_alone(self, k: int) -> None:
+    def time_ami_alone(self, *_: Any) -> None:
         clusterval.adjusted_mutual_info_score(*self.labels)
 
-    def time_every_index(self, k: int) -> None:
+    def time_every_index(self, *_: Any) -> None:
         table = clusterval.contingency(*self.labels)
         for index in INDICES.values():
             if index.kind == "external" and index.name != "matched_accuracy":
                 index.compute(table)
 
-    def time_matching(self, k: int) -> None:
+    def time_matching(self, *_: Any) -> None:
         clusterval.contingency(*self.labels).matching()
 
-    def peakmem_matching(self, k: int) -> None:
+    def peakmem_matching(self, *_: Any) -> None:
         clusterval.contingency(*self.labels).matching()

@@ -2,57 +2,61 @@
 
 import io
 import time
-from typing import Any
+from functools import partial
+from typing import Any, ClassVar
 
 import numpy as np
-from scipy.spatial.distance import pdist
-from sklearn import metrics
 from sklearn.cluster import KMeans
 
 import clusterval
 
-
-def overlapping_blobs(n: int, d: int, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """Unit Gaussians whose centres are some 8 apart, and their labels."""
-    rng = np.random.default_rng(0)
-    labels = rng.integers(k, size=n)
-    return rng.normal(scale=6 / d**0.5, size=(k, d))[labels] + rng.normal(size=(n, d)), labels
+from .cases import OURS, _Measured, function_of, libraries, sizes
+from .data import gaussians, separated_blobs
 
 
-def separated_blobs(k: int, seed: int) -> np.ndarray:
-    """Unit Gaussians of 20 to 60 points, in 2, 3 or 8 dimensions, with centres at least 8 apart."""
-    rng, d = np.random.default_rng(seed), (2, 3, 8)[seed % 3]
-    centres = np.empty((0, d))
-    while len(centres) < k:
-        more = np.vstack([centres, 20 * k ** (1 / d) * rng.random(d)])
-        if pdist(more).min(initial=np.inf) >= 8:
-            centres = more
-    points = centres.repeat(rng.integers(20, 61, size=k), axis=0)
-    return points + rng.normal(size=points.shape)
+class Reports(_Measured):
+    """The three default indices: of one labeling, and of nine by k-means."""
+
+    params = (sizes(300, 20_000), ["evaluate", "compare"], libraries("scikit-learn"))
+    param_names = ("n", "function", "library")
+
+    def setup(self, n: int, name: str, library: str) -> None:
+        X, ks = gaussians(n, 16, 10)[0], range(2, 11) if name == "compare" else [10]
+        labelings = {k: KMeans(k, random_state=0).fit_predict(X) for k in ks}
+        if library == OURS:
+            given = labelings if name == "compare" else labelings[10]
+            self.call = partial(function_of(OURS, name), X, given)
+        else:
+            names = "silhouette_score", "calinski_harabasz_score", "davies_bouldin_score"
+            scores = [function_of(library, name) for name in names]
+            self.call = lambda: [score(X, labelings[k]) for k in ks for score in scores]
 
 
-class Compare:
-    """Nine k-means labelings of 20,000 x 16 points, by the three default indices."""
+class Resampling(_Measured):
+    """Whole calls, with the fits of a k-means that starts once."""
 
-    params = ("clusterval", "scikit-learn")
-    param_names = ("library",)
-    timeout = 300
+    options: ClassVar[dict[str, dict[str, Any]]] = {
+        "choose_k": {"ks": range(1, 7), "n_references": 5},
+        "gap_statistic": {"ks": range(1, 7), "n_references": 5},
+        "prediction_strength": {"ks": range(1, 7), "n_splits": 5},
+        "stability": {"n_resamples": 20},
+        "structure_test": {"n_references": 9},
+    }
+    params = (sizes(300, 20_000), list(options))
+    param_names = ("n", "function")
 
-    def setup(self, library: str) -> None:
-        self.X = overlapping_blobs(20_000, 16, 10)[0]
-        self.labelings = {k: KMeans(k, random_state=0).fit_predict(self.X) for k in range(2, 11)}
+    def setup(self, n: int, name: str) -> None:
+        X, clusterer = gaussians(n, 16, 5)[0], KMeans(5, n_init=1)
+        self.call = partial(function_of(OURS, name), X, clusterer, rng=0, **self.options[name])
 
-    def time_nine_labelings(self, library: str) -> None:
-        if library == "clusterval":
-            clusterval.compare(self.X, self.labelings)
-            return
-        for labels in self.labelings.values():
-            metrics.silhouette_score(self.X, labels)
-            metrics.calinski_harabasz_score(self.X, labels)
-            metrics.davies_bouldin_score(self.X, labels)
 
-    def peakmem_nine_labelings(self, library: str) -> None:
-        self.time_nine_labelings(library)
+class Scorer(_Measured):
+    params = sizes(300, 20_000)
+    param_names = ("n",)
+
+    def setup(self, n: int) -> None:
+        X = gaussians(n, 16, 5)[0]
+        self.call = partial(clusterval.scorer("silhouette"), KMeans(5, random_state=0).fit(X), X)
 
 
 class TimedKMeans(KMeans):
@@ -68,13 +72,13 @@ class TimedKMeans(KMeans):
 class OwnWork:
     """The time spent outside the clusterer, as a share of the time inside it."""
 
-    params = ([2000, 20_000], [1, 10])
+    params = (sizes(300, 2000, 20_000), [1, 10])
     param_names = ("n", "starts")
     unit = "percent"
     timeout = 300
 
     def setup(self, n: int, starts: int) -> None:
-        self.X = overlapping_blobs(n, 16, 5)[0]
+        self.X = gaussians(n, 16, 5)[0]
         self.clusterer = TimedKMeans(5, n_init=starts)
         clusterval.stability(self.X, self.clusterer, 1, n_jobs=1)
 
@@ -91,18 +95,18 @@ class OwnWork:
 
 
 class Plots:
-    """A million points, from the result to a finished PNG."""
+    """From the result to a finished PNG."""
 
-    params = (3, 100)
-    param_names = ("k",)
+    params = (sizes(1000, 10**6), [3, 100])
+    param_names = ("n", "k")
     timeout = 300
 
-    def setup(self, k: int) -> None:
+    def setup(self, n: int, k: int) -> None:
         from matplotlib import pyplot
 
         pyplot.switch_backend("Agg")
         self.close = pyplot.close
-        X, labels = overlapping_blobs(10**6, 16, k)
+        X, labels = gaussians(n, 16, k)
         self.report = clusterval.evaluate(X, labels, reference=labels, metric="sqeuclidean")
 
     def draw(self, result: Any) -> None:
@@ -110,28 +114,30 @@ class Plots:
         figure.savefig(io.BytesIO(), format="png")
         self.close(figure)
 
-    def time_silhouette(self, k: int) -> None:
+    def time_silhouette(self, *_: int) -> None:
         self.draw(self.report.silhouette)
 
-    def time_contingency(self, k: int) -> None:
+    def time_contingency(self, *_: int) -> None:
         self.draw(self.report.contingency)
 
 
 class RightK:
     """How often `choose_k`, with its default clusterer and criteria, gives the true answer."""
 
-    unit = "sets of 20"
+    params = sizes(1, 20)
+    param_names = ("sets",)
+    unit = "sets"
     timeout = 900
 
-    def track_blobs(self) -> int:
+    def track_blobs(self, n_sets: int) -> int:
         return sum(
             clusterval.choose_k(separated_blobs(k, seed), ks=range(1, 19), rng=seed).best_k == k
-            for seed, k in enumerate(np.linspace(2, 15, 20).round().astype(int))
+            for seed, k in enumerate(np.linspace(2, 15, n_sets).round().astype(int).tolist())
         )
 
-    def track_noise(self) -> int:
+    def track_noise(self, n_sets: int) -> int:
         right = 0
-        for seed in range(20):
+        for seed in range(n_sets):
             rng = np.random.default_rng(seed)
             draw = rng.random if seed % 2 else rng.standard_normal
             right += (

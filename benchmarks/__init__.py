@@ -1,0 +1,1 @@
+"""The asv suite. docs/releasing.md says how to run it."""
