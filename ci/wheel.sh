@@ -29,7 +29,7 @@ for interpreter in "${interpreters[@]:-$python}"; do
   step "$(basename "$wheel") on $("$interpreter" --version)"
   environment "$interpreter" "${wheel}[test]"
   env/bin/python "$checkout/ci/check_wheel.py"
-  run_tests
+  run_tests --durations=5
 done
 
 step "The main job"

@@ -15,6 +15,7 @@ cdef extern from *:
         if (!__get_cpuid_count(7, 0, &a, &b, &c, &d) || !(b & bit_AVX2)) return 0;
         return (saved & 0xe0) == 0xe0 && (b & avx512) == avx512 ? 2 : 1;
     }
+    #undef __cpuid /* On Windows, <intrin.h> declares a function of this name. */
     #else
     static int instruction_level(void) { return 0; }
     #endif

@@ -1,4 +1,7 @@
 cc = meson.get_compiler('c')
+if cc.get_id() == 'msvc'
+  error('The kernels use vector types, which MSVC lacks. Set CC=clang-cl.')
+endif
 libm = cc.find_library('m', required: false)
 openmp = dependency('openmp', language: 'c', required: get_option('openmp'))
 
@@ -9,10 +12,12 @@ add_project_arguments(
   '-Xauto_pickle=False,binding=False',
   language: 'cython',
 )
+# clang-cl takes GCC's options only behind a prefix.
+gnu = cc.get_id() == 'clang-cl' ? '/clang:' : ''
 # None of these changes a value. They let sqrt and comparisons be vectorised, and the loops over a
 # tile be unrolled so that it stays in registers.
 add_project_arguments(
-  cc.get_supported_arguments('-fno-math-errno', '-fno-trapping-math'),
+  cc.get_supported_arguments(gnu + '-fno-math-errno', gnu + '-fno-trapping-math'),
   cc.get_id() == 'gcc' ? ['--param=max-completely-peeled-insns=1000'] : [],
   language: 'c',
 )

@@ -4,7 +4,7 @@ if host_machine.cpu_family() == 'x86_64'
   avx512 = ['-mavx512f', '-mavx512dq', '-mavx512bw', '-mavx512vl']
   instruction_sets += {
     'avx2': avx2,
-    'avx512': avx2 + avx512 + cc.get_supported_arguments('-mprefer-vector-width=512'),
+    'avx512': avx2 + avx512 + cc.get_supported_arguments(gnu + '-mprefer-vector-width=512'),
   }
 endif
 
