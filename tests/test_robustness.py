@@ -22,6 +22,8 @@ pytestmark = pytest.mark.filterwarnings(
     "ignore::clusterval.ConventionWarning", "ignore:X is square:UserWarning"
 )
 
+METRICS = ["sqeuclidean", "cityblock", "chebyshev", "minkowski", "canberra", "hamming"]
+
 
 @pytest.fixture(params=odd.SEEDS)
 def rng(request, monkeypatch):
@@ -70,10 +72,26 @@ def test_silhouette(case):
 
 
 def test_silhouette_with_other_distances(case, rng):
-    metric = odd.pick(rng, ["sqeuclidean", "cityblock", "chebyshev", "minkowski", "canberra"])
+    metric = odd.pick(rng, METRICS)
     options = {"p": odd.pick(rng, [1.5, 3])} if metric == "minkowski" else {}
     expected = plain.silhouettes(case.values, case.codes, metric, **options)
     assert cv.silhouette_samples(*case.given, metric=metric, **options) == case.close_to(expected)
+
+
+def test_silhouette_of_angles(case):
+    lengths = np.linalg.norm(case.values, axis=1, keepdims=True)
+    if not lengths.all():
+        with pytest.raises(ValueError, match="all zero"):
+            cv.silhouette(*case.given, metric="cosine")
+        return
+    directions = case.values / lengths
+    distances = cdist(directions, directions, "sqeuclidean")
+    found = cv.silhouette_samples(*case.given, metric="cosine")
+    assert (np.abs(found) <= 1).all()
+    # Accuracy is promised down to angles of 1e-5.
+    expected, a, b, _ = plain.silhouette_parts(distances, case.codes)
+    promised = np.maximum(a, b) > 1e-10
+    assert found[promised] == case.close_to(expected[promised])
 
 
 def test_silhouette_of_sparse_rows_and_given_distances(case, rng):
