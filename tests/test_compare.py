@@ -85,5 +85,5 @@ def test_errors_name_the_labeling():
         cv.compare(None, {"true": TRUE, "short": TRUE[1:]})
     with pytest.raises(TypeError, match="must map names to labels"):
         cv.compare(X, [TRUE])
-    with pytest.raises(ValueError, match="needs reference="):
+    with pytest.raises(ValueError, match="needs a reference"):
         cv.compare(X, LABELINGS, by="ari")

@@ -112,6 +112,18 @@ def test_weights_equal_repeated_rows(data, noise):
     assert np.array_equal(weighted.contingency.to_numpy(), repeated.contingency.to_numpy())
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
+def test_each_repeat_of_a_noise_row_is_a_singleton(data, metric):
+    X, noisy = data[0], with_noise(data[1])
+    weights = np.random.default_rng(1).integers(4, size=120)
+    options = {"indices": ["silhouette", "calinski_harabasz"], "noise": "singletons"}
+    weighted = cv.evaluate(X, noisy, sample_weight=weights, metric=metric, **options)
+    X, noisy = X.repeat(weights, axis=0), noisy.repeat(weights)
+    alone = np.where(noisy == -1, 3 + np.arange(len(noisy)), noisy)
+    expected = cv.silhouette_score(X, alone, metric=metric), cv.calinski_harabasz_score(X, alone)
+    assert tuple(weighted.scores.values()) == pytest.approx(expected)
+
+
 def test_tol_shows_the_estimate_and_its_interval():
     labels = np.arange(40_000) % 3
     X = np.random.default_rng(0).normal(size=(40_000, 3)) + 4 * np.eye(3)[labels]
@@ -232,7 +244,7 @@ def test_printouts_stay_short():
         ({"labels": [0, 1, 1]}, "X has 120 rows and labels has 3"),
         ({"reference": [0, 1]}, "reference has 2 rows"),
         ({"indices": ["silhuette"]}, "no index 'silhuette'"),
-        ({"indices": ["ari"]}, "needs reference="),
+        ({"indices": ["ari"]}, "needs a reference"),
         ({"indices": []}, "indices is empty"),
         ({"noise": "drop"}, "noise must be"),
     ],

@@ -54,11 +54,11 @@ def choose_indices(indices: Any, has_points: bool, has_reference: bool) -> list[
             raise TypeError(f"indices must be a name, a list of names or 'all', not {indices!r}")
         named = [find_index(name) for name in dict.fromkeys(names)]
         if indices is not None and not named and (has_points or has_reference):
-            raise ValueError("indices is empty; leave it as None for the usual ones")
+            raise ValueError("indices is empty; leave it out for the usual ones")
     for index in named:
         if not usable[index.kind]:
-            needs = "X" if index.kind == "internal" else "reference="
-            raise ValueError(f"the index {index.name!r} needs {needs}, which is None")
+            needs = "a data matrix X" if index.kind == "internal" else "a reference labeling"
+            raise ValueError(f"the index {index.name!r} needs {needs}, and there is none")
     external = [index for index in named if index.kind == "external"]
     if has_reference and not external:
         external = [INDICES[name] for name in DEFAULT_EXTERNAL]
@@ -221,7 +221,9 @@ class Evaluator:
         indices = [index for index in self.indices if index.kind == "internal"]
         try:
             scored = partition.with_noise(self.noise or "exclude")
-            geometry = Geometry(Clustering(space, scored, self.weights), self.runner)
+            singletons = self.noise == "singletons"
+            clustering = Clustering(space, scored, self.weights, noise_is_singletons=singletons)
+            geometry = Geometry(clustering, self.runner)
         except UndefinedScoreError as error:
             findings.give_up(indices, error)
             return
