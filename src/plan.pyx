@@ -228,3 +228,32 @@ cdef class Plan(Job):
                         totals[at] / sizes[run.cluster], run.cluster, tie,
                         nearest + row, neighbor + row,
                     )
+
+
+cdef class KeepNearer(Job):
+    """Offers rows[i] the cluster clusters[i], at the mean distance means[i]."""
+
+    cdef const int64_t* rows
+    cdef const int64_t* clusters
+    cdef const double* means
+    cdef double* nearest
+    cdef int64_t* neighbor
+    cdef double tie
+    cdef Py_ssize_t n
+
+    def __init__(self, rows, clusters, means, found):
+        self.rows, self.n = <int64_t*>self.hold(rows, "int64"), len(rows)
+        self.clusters = <int64_t*>self.hold(clusters, "int64")
+        self.means = <double*>self.hold(means, "float64")
+        self.nearest = <double*>self.hold(found.nearest, "float64")
+        self.neighbor = <int64_t*>self.hold(found.neighbor, "int64")
+        self.tie = found.tie
+        self.n_tasks, self.cost = 1, self.n
+
+    cdef void work(self, Py_ssize_t task, char* scratch) noexcept nogil:
+        cdef Py_ssize_t i, row
+        for i in range(self.n):
+            row = self.rows[i]
+            keep_nearer(
+                self.means[i], self.clusters[i], self.tie, self.nearest + row, self.neighbor + row
+            )

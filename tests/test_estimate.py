@@ -32,13 +32,16 @@ def hard_case(kind, n=20_000, d=2):
 
 def coverage(X, labels, tol, seeds):
     """How often the interval holds the exact value. Rows are looked up, not measured again."""
-    exact = cv.silhouette(X, labels)
+    exact = cv.silhouette_score(X, labels)
     with Runner() as runner:
         geometry = Geometry(check_clustering(X, labels, runner), runner)
-        sample = estimate._Sample(geometry, exact.values.take)
-    found = [sample.mean(tol, 0.95, np.inf, np.random.default_rng(seed)) for seed in range(seeds)]
+        rows = estimate.population_of(geometry)
+        sizes, rough_mean = rows.stratify()
+        errors = rows.errors_at(np.arange(len(X)))
+    rngs = map(np.random.default_rng, range(seeds))
+    found = [stratified_mean(sizes, errors.take, tol, 0.95, np.inf, rng) for rng in rngs]
     assert all(interval.half_width <= tol for interval in found)
-    return np.mean([abs(mean - exact.score) <= reach + 1e-10 for mean, reach in found])
+    return np.mean([abs(rough_mean + mean - exact) <= reach + 1e-10 for mean, reach in found])
 
 
 KINDS = [

@@ -36,3 +36,12 @@ class Plan(Job):
     def read_back(
         self, sums: NDArray[np.float64], counts: NDArray[np.float64], found: Nearness
     ) -> None: ...
+
+class KeepNearer(Job):
+    def __init__(
+        self,
+        rows: NDArray[np.int64],
+        clusters: NDArray[np.int64],
+        means: NDArray[np.float64],
+        found: Nearness,
+    ) -> None: ...

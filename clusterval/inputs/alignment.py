@@ -15,11 +15,21 @@ def check_alignment(**inputs: Any) -> None:
     indexes = [(name, value.index) for name, value in inputs.items() if isinstance(value, indexed)]
     for (first, keys), (second, other_keys) in combinations(indexes, 2):
         if (row := _first_reordered_row(keys, other_keys)) is not None:
-            raise ValueError(
-                f"the indexes of {first} and {second} hold the same keys in a different order "
-                f"(first at row {row}). To pair rows by key, pass {second}.loc[{first}.index] "
-                f"(the keys must be unique); to pair them by position, pass {second}.to_numpy()"
+            raise misaligned(
+                first,
+                second,
+                row,
+                f"To pair rows by key, pass {second}.loc[{first}.index] (the keys must be unique); "
+                f"to pair them by position, pass {second}.to_numpy()",
             )
+
+
+def misaligned(first: str, second: str, row: int, advice: str) -> ValueError:
+    """The error for two inputs whose keys first differ at this row."""
+    return ValueError(
+        f"the indexes of {first} and {second} hold the same keys in a different order "
+        f"(first at row {row}). {advice}"
+    )
 
 
 def _first_reordered_row(keys: Any, other_keys: Any) -> int | None:

@@ -90,6 +90,16 @@ def check_clustering(
     weights = None
     if sample_weight is not None:
         weights = check_weights(sample_weight, space.n)
+    return apply_noise(space, partition, noise, weights)
+
+
+def apply_noise(
+    space: Space,
+    partition: Partition,
+    noise: NoisePolicy | None,
+    weights: NDArray[np.float64] | None = None,
+) -> Clustering:
+    """The clustering that a single-index function scores, after any warning about the label -1."""
     notes = (NOISE_NOTE,) if noise is None and partition.looks_noisy else ()
     clustering = Clustering(
         space,

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clusterval.inputs.points import SAFE_SPAN, TOP_EXPONENT, Points, _as_matrix, check_points
+from clusterval.inputs.points import SAFE_SPAN, TOP_EXPONENT, Points, as_matrix, check_points
 from clusterval.runtime.runner import Runner
 
 
@@ -42,7 +42,7 @@ def check_gapped(X: Any, runner: Runner, missing_values: Any = np.nan) -> Points
     """Check every value that is present. With none missing, the result is plain `Points`."""
     if not isinstance(missing_values, Real):
         raise ValueError(f"missing_values must be a number or NaN, not {missing_values!r}")
-    values = _as_matrix(X)[0]
+    values = as_matrix(X)[0]
     missing = np.isnan(values) if np.isnan(float(missing_values)) else values == missing_values
     if not missing.any():
         return check_points(X, runner)

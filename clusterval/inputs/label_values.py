@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from clusterval._kernels.counting import sampled_bounds
 from clusterval._kernels.hashing import NumberBytes, as_integers, number_objects
 from clusterval.inputs.slots import Slots
-from clusterval.runtime.notices import warn
+from clusterval.runtime.notices import RowError, warn
 from clusterval.runtime.runner import Runner
 
 # Integers are their own slots if they span at most this many, plus this many for each row.
@@ -58,10 +58,11 @@ def list_slots(items: list[Any], argument: str, runner: Runner) -> Slots:
 def refuse_missing(missing: NDArray[np.bool_], argument: str) -> None:
     """Raise the one error for missing labels, if any row is marked."""
     if count := int(np.count_nonzero(missing)):
-        raise ValueError(
-            f"{argument} has {count:,} missing value{'s' * (count > 1)} "
-            f"(first at row {np.argmax(missing)}); drop those rows or give them a label"
+        message = (
+            "{argument} has {count:,} missing value{s} (first at row {row}); drop those rows or "
+            "give them a label"
         )
+        raise RowError.at(np.argmax(missing), message, count, argument=argument)
 
 
 def _integer_slots(array: NDArray[Any], argument: str, runner: Runner, *, guess: bool) -> Slots:
@@ -137,9 +138,12 @@ def _unwrapped(items: list[Any], argument: str) -> list[Any]:
         if is_column and (len(item) if isinstance(item, list) else np.shape(item)) in (1, (1,)):
             continue
         if is_column or not _is_hashable(item):
-            raise ValueError(
-                f"{argument} must be 1-D, with one hashable label for each row, "
-                f"but row {row} holds {type(item).__name__} {item!r:.40}"
+            raise RowError.at(
+                row,
+                "{argument} must be 1-D, with one hashable label for each row, but row {row} "
+                "holds {item}",
+                argument=argument,
+                item=f"{type(item).__name__} {item!r:.40}",
             )
     if not is_column:
         raise ValueError(f"{argument} holds labels that cannot be compared for equality")

@@ -8,6 +8,7 @@ import numpy as np
 
 from clusterval.inputs.label_columns import arrow_slots, pandas_slots, polars_slots
 from clusterval.inputs.label_values import array_slots, list_slots, refuse_missing
+from clusterval.inputs.lazy import refuse_dask
 from clusterval.inputs.partition import Partition
 from clusterval.inputs.slots import Slots
 from clusterval.runtime.runner import Runner
@@ -22,37 +23,38 @@ def read_labels(labels: Any, argument: str, runner: Runner) -> Slots:
     """Check `labels` and give each distinct one a slot, with as little copying as can be."""
     if type(labels) is np.ndarray:
         if labels.ndim != 1 or not len(labels):
-            _check_shape(labels.shape, argument)
+            check_label_shape(labels.shape, argument)
             labels = labels[:, 0]
         return array_slots(labels, argument, runner)
 
     if isinstance(labels, Sequence | ValuesView) and not isinstance(labels, str | bytes):
-        _check_shape((len(labels),), argument)
+        check_label_shape((len(labels),), argument)
         return list_slots(labels if type(labels) is list else list(labels), argument, runner)
 
     if pandas := sys.modules.get("pandas"):
         if isinstance(labels, pandas.DataFrame):
-            _check_shape(labels.shape, argument)
+            check_label_shape(labels.shape, argument)
             labels = labels.iloc[:, 0]
         if isinstance(labels, pandas.Series | pandas.Index | pandas.api.extensions.ExtensionArray):
-            _check_shape(labels.shape, argument)
+            check_label_shape(labels.shape, argument)
             return pandas_slots(labels, argument, runner)
 
     if (polars := sys.modules.get("polars")) and isinstance(
         labels, polars.Series | polars.DataFrame
     ):
-        _check_shape(labels.shape, argument)
+        check_label_shape(labels.shape, argument)
         column = labels if isinstance(labels, polars.Series) else labels.to_series()
         return polars_slots(column, argument, runner)
 
     if pyarrow := sys.modules.get("pyarrow"):
         if isinstance(labels, pyarrow.Table | pyarrow.RecordBatch):
-            _check_shape(labels.shape, argument)
+            check_label_shape(labels.shape, argument)
             labels = labels.column(0)
         if isinstance(labels, pyarrow.Array | pyarrow.ChunkedArray):
-            _check_shape((len(labels),), argument)
+            check_label_shape((len(labels),), argument)
             return arrow_slots(labels, argument, runner)
 
+    refuse_dask(labels, argument)
     array = np.asarray(labels)
     if not array.ndim:
         raise ValueError(
@@ -60,13 +62,14 @@ def read_labels(labels: Any, argument: str, runner: Runner) -> Slots:
             f"not {type(labels).__name__}"
         )
     if isinstance(labels, np.ma.MaskedArray):
-        _check_shape(array.shape, argument)
+        check_label_shape(array.shape, argument)
         mask = np.ma.getmaskarray(labels).ravel()
         refuse_missing(mask != np.zeros((), mask.dtype), argument)  # Any field of a record counts.
     return read_labels(array, argument, runner)
 
 
-def _check_shape(shape: tuple[int, ...], argument: str) -> None:
+def check_label_shape(shape: tuple[int, ...], argument: str) -> None:
+    """Refuse anything but one column with some rows."""
     if not shape or shape[1:] not in ((), (1,)):
         raise ValueError(
             f"{argument} must be 1-D or a single column, with one label for each row, but has "

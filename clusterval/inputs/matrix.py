@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clusterval.inputs.lazy import refuse_dask
 from clusterval.inputs.sparse import canonical_rows, is_sparse
 
 # Rows compared with their columns, to tell whether features look like distances.
@@ -24,6 +25,7 @@ class DistanceMatrix:
 
 def check_matrix(X: Any) -> DistanceMatrix:
     """Refuse anything that is not shaped like a square or condensed matrix."""
+    refuse_dask(X, "X")
     if isinstance(X, np.ma.MaskedArray) and X.mask.any():
         raise ValueError("X has masked values; metric='precomputed' needs every distance")
     values = _complete(X) if is_sparse(X) else np.asarray(X)

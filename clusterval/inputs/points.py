@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clusterval.inputs.lazy import refuse_dask
 from clusterval.runtime.dispatch import kernels
+from clusterval.runtime.notices import RowError
 from clusterval.runtime.runner import Runner
 
 # Kernels scale X so that its largest magnitude is near 2 ** this. That leaves room above for
@@ -38,24 +40,35 @@ class Points:
 
 def check_points(X: Any, runner: Runner) -> Points:
     """Convert X only if it must be, refuse what is not finite, and choose its scale."""
-    values, precision = _as_matrix(X)
+    values, precision = as_matrix(X)
+    return Points(values, *choose_scale(*magnitude_range(values, runner), precision))
+
+
+def magnitude_range(values: NDArray[np.floating[Any]], runner: Runner) -> tuple[float, float]:
+    """The least magnitude other than 0, and the largest. What is not finite is refused."""
     magnitudes = runner.run(kernels("moments").Magnitudes(values)).found
     largest = float(magnitudes.max())
     if not math.isfinite(largest):
         raise _not_finite(values)
-    least = float(magnitudes.min(where=magnitudes > 0, initial=largest))
+    return float(magnitudes.min(where=magnitudes > 0, initial=largest)), largest
+
+
+def choose_scale(least: float, largest: float, precision: str) -> tuple[float, str, bool]:
+    """The `scale`, `precision` and `may_underflow` of points with these magnitudes."""
     top = math.frexp(largest)[1]
     span = top - math.frexp(least)[1]
     if span > SAFE_SPAN["float32"]:
         precision = "float64"
     scale = math.ldexp(1, min(TOP_EXPONENT[precision] - top, 1023))
-    return Points(values, scale, precision, may_underflow=span > SAFE_SPAN["float64"])
+    return scale, precision, span > SAFE_SPAN["float64"]
 
 
-def _as_matrix(X: Any) -> tuple[NDArray[np.floating[Any]], str]:
+def as_matrix(X: Any) -> tuple[NDArray[np.floating[Any]], str]:
+    """X as C-contiguous floats, and the type in which its pairs should be measured."""
+    refuse_dask(X, "X")
     if isinstance(X, np.ma.MaskedArray) and X.mask.any():
         row = int(np.nonzero(X.mask)[0][0])
-        raise ValueError(f"X has masked values (first at row {row}); drop or fill those rows")
+        raise RowError.at(row, "X has masked values (first at row {row}); drop or fill those rows")
     if not isinstance(X, list | tuple) and not hasattr(X, "columns"):
         X = np.asarray(X)
         if X.ndim == 0:
@@ -112,7 +125,9 @@ def _numeric(array: NDArray[Any], start: int) -> NDArray[Any]:
     if array.dtype.kind == "O":
         return _from_objects(array, start)
     if array.dtype.kind not in "biuf":
-        raise ValueError(f"X must hold real numbers, not {array.dtype} (from row {start})")
+        raise RowError.at(
+            start, "X must hold real numbers, not {dtype} (from row {row})", dtype=array.dtype
+        )
     return array
 
 
@@ -121,10 +136,8 @@ def _from_objects(array: NDArray[Any], start: int) -> NDArray[np.float64]:
         return numbers
     row = next(i for i, cells in enumerate(array) if _as_floats(cells) is None)
     column = next(j for j in range(array.shape[1]) if _as_floats(array[row, j : j + 1]) is None)
-    raise ValueError(
-        f"X must hold real numbers, but row {start + row}, column {column} is "
-        f"{array[row, column]!r:.60}"
-    )
+    message = "X must hold real numbers, but row {row}, column {column} is {cell:.60}"
+    raise RowError.at(start + row, message, column=column, cell=repr(array[row, column]))
 
 
 def _as_floats(objects: NDArray[Any]) -> NDArray[np.float64] | None:
@@ -147,6 +160,5 @@ def _not_finite(values: NDArray[np.floating[Any]]) -> ValueError:
             break
     row, column = start + bad[0, 0], bad[0, 1]
     what = "NaN" if np.isnan(values[row, column]) else "infinity"
-    return ValueError(
-        f"X contains {what} (first at row {row}, column {column}); drop or fill those rows"
-    )
+    message = "X contains {what} (first at row {row}, column {column}); drop or fill those rows"
+    return RowError.at(row, message, what=what, column=column)

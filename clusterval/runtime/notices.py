@@ -2,7 +2,12 @@
 
 import sys
 import warnings
+from contextvars import ContextVar
 from types import FrameType
+from typing import Any, Self
+
+MUTED = ContextVar("muted", default=False)
+"""Set while one chunk of the input is read, since the caller warns once for all of them."""
 
 
 class ConventionWarning(UserWarning):
@@ -17,10 +22,46 @@ class UndefinedScoreError(ValueError):
     """The input is valid, but the index has no value for it, as with a single cluster."""
 
 
+class RowError(ValueError):
+    """Bad input at a known row. Those of several chunks can be made into one for the whole."""
+
+    template: str
+    row: int
+    count: int
+    fields: dict[str, Any]
+
+    @classmethod
+    def at(cls, row: Any, template: str, count: Any = 1, **fields: Any) -> Self:
+        """`template` may use the fields, `row`, the `count` of such rows and its plural `s`."""
+        error = cls(template.format(row=row, count=count, s="s" * int(count > 1), **fields))
+        vars(error).update(template=template, row=int(row), count=int(count), fields=fields)
+        return error
+
+    def moved(self, rows: int = 0, more: int = 0) -> Self:
+        """The same error that many rows further on, with that many more cases."""
+        return self.at(self.row + rows, self.template, self.count + more, **self.fields)
+
+
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Issue a warning that points at the user's own line."""
-    frame: FrameType | None = sys._getframe()
-    level = 1
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "clusterval":
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
+    if not MUTED.get():
+        warnings.warn(message, category, stacklevel=len(_own_frames()) + 1)
+
+
+def called_function() -> str:
+    """The name of the library's function that the user called."""
+    return _own_frames()[-1].f_code.co_qualname.removesuffix(".__call__")
+
+
+def _own_frames() -> list[FrameType]:
+    """The library's frames on the stack, from the caller's outwards, with their decorators."""
+    frames: list[FrameType] = []
+    frame: FrameType | None = sys._getframe(1)
+    while frame and _package(frame) in ("clusterval", "functools"):
+        frames.append(frame)
+        frame = frame.f_back
+    return frames
+
+
+def _package(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__", "")).partition(".")[0]

@@ -3,6 +3,7 @@
 from typing import Any
 
 from clusterval.inputs.alignment import check_alignment
+from clusterval.inputs.lazy import is_dask
 from clusterval.inputs.partition import NoisePolicy
 from clusterval.runtime.runner import Runner
 from clusterval.selection.evaluator import Evaluator
@@ -60,8 +61,15 @@ def evaluate(
     if X is None and reference is None:
         raise ValueError("X and reference are both None, so there is nothing to score labels by")
     check_alignment(X=X, labels=labels, reference=reference, sample_weight=sample_weight)
+    kind = Evaluator
+    if any(map(is_dask, (X, labels, reference))):
+        from clusterval.distributed.chunks import check_indexes
+        from clusterval.distributed.evaluator import ChunkedEvaluator
+
+        check_indexes(n_jobs, X=X, labels=labels, reference=reference)
+        kind = ChunkedEvaluator
     with Runner(n_jobs, progress) as runner:
-        evaluator = Evaluator.of(
+        evaluator = kind.of(
             X,
             reference,
             indices,

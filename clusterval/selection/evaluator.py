@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -81,6 +81,11 @@ class Evaluator:
     """The `tol`, `confidence` and `rng` of an estimated silhouette."""
     columns: list[Any] | None = None
 
+    # With `table` and `sample_of`, these are all that touch the rows.
+    read_space: ClassVar[Callable[..., Space]] = staticmethod(check_space)
+    read_labels: ClassVar[Callable[..., Partition]] = staticmethod(encode_labels)
+    geometry_type: ClassVar[type[Geometry]] = Geometry
+
     @classmethod
     def of(
         cls,
@@ -101,8 +106,8 @@ class Evaluator:
         chosen = choose_indices(indices, X is not None, reference is not None)
         if X is None and metric_kwds:
             raise TypeError(f"unexpected keyword argument {next(iter(metric_kwds))!r}")
-        space = None if X is None else check_space(X, runner, metric, **metric_kwds)
-        classes = None if reference is None else encode_labels(reference, "reference", runner)
+        space = None if X is None else cls.read_space(X, runner, metric, **metric_kwds)
+        classes = None if reference is None else cls.read_labels(reference, "reference", runner)
         weights = None
         if sample_weight is not None:
             n = space.n if space else len(classes.codes) if classes else len(sample_weight)
@@ -116,7 +121,7 @@ class Evaluator:
 
     def encode(self, labels: Any, argument: str) -> Partition:
         """Encode a labeling, and check that it is of the same rows as the rest."""
-        partition = encode_labels(labels, argument, self.runner)
+        partition = type(self).read_labels(labels, argument, self.runner)
         n = len(partition.codes)
         lengths = {
             "X": n if self.space is None else self.space.n,
@@ -167,6 +172,10 @@ class Evaluator:
         """Cross-tabulate two labelings of these rows."""
         return table_of(first, second, noise, self.weights, self.runner)
 
+    def sample_of(self, space: Space) -> Any:
+        """The few rows that notes on the features are based on."""
+        return space.values[notes.sample_positions(*space.values.shape)]
+
     @cached_property
     def shared_notes(self) -> tuple[str, ...]:
         """The notes that hold whatever the labeling."""
@@ -189,7 +198,7 @@ class Evaluator:
         if metric == "euclidean" and INDICES["dbcv"] in self.indices:
             found.append("DBCV uses the square of the Euclidean distance, as its authors do.")
         if "w" not in self.space.options:  # Weights on the features change their scales.
-            sample = self.space.values[notes.sample_positions(*self.space.values.shape)]
+            sample = self.sample_of(self.space)
             found += notes.feature_notes(sample, self.space.metric, self.columns)
         return tuple(found)
 
@@ -223,7 +232,7 @@ class Evaluator:
             scored = partition.with_noise(self.noise or "exclude")
             singletons = self.noise == "singletons"
             clustering = Clustering(space, scored, self.weights, noise_is_singletons=singletons)
-            geometry = Geometry(clustering, self.runner)
+            geometry = self.geometry_type(clustering, self.runner)
         except UndefinedScoreError as error:
             findings.give_up(indices, error)
             return

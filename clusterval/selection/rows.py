@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from clusterval.inputs.lazy import refuse_dask
 from clusterval.inputs.space import check_space
 from clusterval.runtime.runner import Runner
 from clusterval.selection.clusterers import Clusterer, n_rows
@@ -21,6 +22,7 @@ class Rows:
     @classmethod
     def of(cls, X: Any, clusterer: Clusterer, precomputed: bool = False) -> Self:
         """Check X, unless it is for a pipeline, which may want text or named columns."""
+        refuse_dask(X, "X")
         is_pairs = precomputed or clusterer.takes_pairs
         if not (is_pairs or clusterer.is_pipeline):
             with Runner(n_jobs=1, progress=False) as runner:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from clusterval.inputs.alignment import check_alignment
+from clusterval.inputs.lazy import refuse_dask
 from clusterval.runtime.cores import check_n_jobs
 from clusterval.runtime.runner import Runner
 from clusterval.selection.clusterers import Clusterer, seen_by_last_step
@@ -26,6 +27,7 @@ class Scorer:
         is_external = find_index(self.name).kind == "external"
         if is_external and y is None:
             raise ValueError(f"the index {self.name!r} needs the classes: call fit(X, y)")
+        refuse_dask(X, "X")
         check_alignment(X=X, y=y)
         if hasattr(estimator, "predict"):
             labels = estimator.predict(X)

@@ -21,6 +21,8 @@ DENSE_CELLS_PER_ROW = 3
 # A dense table this small is faster whatever the number of rows.
 DENSE_CELLS = 2048
 
+ALL_NOISE = "every row is left out as noise: there is nothing to compare"
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CountTable:
@@ -52,7 +54,7 @@ class CountTable:
             kept = (first != LEFT_OUT) & (second != LEFT_OUT)
             first, second = first[kept], second[kept]
         if not len(first):
-            raise UndefinedScoreError("every row is left out as noise: there is nothing to compare")
+            raise UndefinedScoreError(ALL_NOISE)
         classes = coded_slots(first, len(reference.sizes), lambda: reference.names, in_order=True)
         clusters = coded_slots(
             second, len(clustering.sizes), lambda: clustering.names, in_order=True

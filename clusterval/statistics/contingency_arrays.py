@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clusterval.inputs.lazy import refuse_dask
 from clusterval.statistics.contingency import CountTable
 
 MAX_COUNT = 2**63
@@ -26,6 +27,7 @@ def read_cells(
     table: Any, argument: str, *, fractions: bool = False
 ) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any], NDArray[Any], NDArray[Any]]:
     """Check a dense or sparse table; return its occupied cells and its row and column names."""
+    refuse_dask(table, argument)
     sparse = sys.modules.get("scipy.sparse")
     is_sparse = sparse is not None and sparse.issparse(table)
     array: Any = table.tocoo() if is_sparse else _as_array(table)

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from clusterval.inputs.clustering import Clustering
 from clusterval.inputs.points import Points, check_points
+from clusterval.runtime.notices import RowError
 from clusterval.runtime.runner import Runner
 from clusterval.statistics.distances.centroids import nearest_centroids
 from clusterval.statistics.distances.nearness import Nearness
@@ -73,13 +74,13 @@ class Geometry:
                 rows = split_rows(self.sparse_matrix())
                 moments = sparse_moments(rows, clustering, self.members, runner)
                 if rows.common.may_underflow:
-                    self._refuse_underflow(moments)
+                    refuse_underflow(self.mean_squares(moments))
         elif moments is None or (skews and moments.skews is None):
             moments = cluster_moments(
                 self.points, clustering.partition, runner, clustering.weights, skews=skews
             )
             if self.points.may_underflow:
-                self._refuse_underflow(moments)
+                refuse_underflow(self.mean_squares(moments))
         self._moments = moments
         return moments
 
@@ -99,29 +100,49 @@ class Geometry:
 
     def scatters(self, q: float) -> NDArray[np.float64]:
         """Each cluster's power mean, of order q, of the distances to its centroid."""
+        if q == 2:
+            return np.sqrt(self.moments().spread)
+        return self._mean_radii() if q == 1 else self._power_mean_radii(q)
+
+    def _mean_radii(self) -> NDArray[np.float64]:
+        return self.moments().radius
+
+    def _power_mean_radii(self, q: float) -> NDArray[np.float64]:
         moments, clustering = self.moments(), self.clustering
-        if q in (1, 2):
-            return moments.radius if q == 1 else np.sqrt(moments.spread)
         codes, scored = clustering.partition.codes, clustering.scored
         if isinstance(moments, SparseMoments):
             radii = moments.radii
         else:
             radii = np.empty(len(codes))
             radius_sums(self.points, codes, moments.parts, self.runner, radii=radii)
-        codes, radii = codes[scored], radii[scored]
-        # Powers are taken of shares of the largest radius, so that none overflows.
-        largest = np.zeros(len(moments.counts))
-        np.maximum.at(largest, codes, radii)
-        with np.errstate(under="ignore"):
-            powers = (radii / np.where(largest > 0, largest, 1)[codes]) ** q
-        if clustering.weights is not None:
-            powers *= clustering.weights[scored]
-        return largest * (np.bincount(codes, powers) / moments.counts) ** (1 / q)
+        weights = None if clustering.weights is None else clustering.weights[scored]
+        return power_means(radii[scored], codes[scored], weights, moments.counts, q)
 
-    def _refuse_underflow(self, moments: Moments) -> None:
-        if (lost := self.mean_squares(moments).nearest < LEAST_SQUARE).any():
-            raise ValueError(
-                f"the distances around row {lost.argmax()} of X are over 1e190 times smaller than "
-                "its largest value, so float64 cannot hold the squares of both; look for a "
-                "placeholder such as 1e308"
-            )
+
+def power_means(
+    values: NDArray[np.float64],
+    codes: NDArray[Any],
+    weights: NDArray[np.float64] | None,
+    counts: NDArray[np.float64],
+    q: float,
+) -> NDArray[np.float64]:
+    """Each cluster's weighted power mean, of order q, of its values."""
+    # Powers are taken of shares of the largest value, so that none overflows.
+    largest = np.zeros(len(counts))
+    np.maximum.at(largest, codes, values)
+    with np.errstate(under="ignore"):
+        powers = (values / np.where(largest > 0, largest, 1)[codes]) ** q
+    if weights is not None:
+        powers *= weights
+    return largest * (np.bincount(codes, powers, len(counts)) / counts) ** (1 / q)
+
+
+def refuse_underflow(mean_squares: Nearness) -> None:
+    """Refuse rows whose scaled squared distances are too small to trust."""
+    if (lost := mean_squares.nearest < LEAST_SQUARE).any():
+        raise RowError.at(
+            lost.argmax(),
+            "the distances around row {row} of X are over 1e190 times smaller than its largest "
+            "value, so float64 cannot hold the squares of both; look for a placeholder such as "
+            "1e308",
+        )

@@ -9,6 +9,7 @@ from clusterval.indices.external import information, matching, pair_counting
 from clusterval.indices.external.information import Average
 from clusterval.inputs.alignment import check_alignment
 from clusterval.inputs.labels import read_labels
+from clusterval.inputs.lazy import is_dask
 from clusterval.inputs.partition import NoisePolicy
 from clusterval.runtime.extras import require
 from clusterval.runtime.results import jsonable, text_table
@@ -263,6 +264,10 @@ def tabulate(
     Unless `named`, the groups may come in any order and under any names, which no index minds.
     """
     with Runner(n_jobs) as runner:
+        if is_dask(reference) or is_dask(labels):
+            from clusterval.distributed.tables import tabulate_chunks
+
+            return tabulate_chunks(reference, labels, noise, runner, arguments)
         first = read_labels(reference, arguments[0], runner)
         second = read_labels(labels, arguments[1], runner)
         check_lengths(first.column[0], second.column[0], arguments)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clusterval.indices.internal.routing import check_geometry
 from clusterval.indices.parameters import documented
 from clusterval.indices.score import Score
-from clusterval.inputs.clustering import check_clustering
 from clusterval.inputs.partition import NoisePolicy
 from clusterval.runtime.runner import Runner
 from clusterval.statistics.geometry import Geometry
@@ -81,5 +81,5 @@ def davies_bouldin_score(
     if not isinstance(q, Real) or not float(q) > 0:
         raise ValueError(f"q must be a number above 0, not {q!r}")
     with Runner(n_jobs, progress) as runner:
-        clustering = check_clustering(X, labels, runner, noise, sample_weight)
-        return davies_bouldin_of(Geometry(clustering, runner), float(q)).announced()
+        geometry = check_geometry(X, labels, runner, noise, sample_weight)
+        return davies_bouldin_of(geometry, float(q)).announced()

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clusterval.indices.internal.routing import check_geometry
 from clusterval.indices.parameters import documented
 from clusterval.indices.score import Score
-from clusterval.inputs.clustering import check_clustering
 from clusterval.inputs.partition import NoisePolicy
 from clusterval.runtime.extras import require
 from clusterval.runtime.results import cell_text, jsonable, text_table
@@ -106,8 +106,8 @@ def dispersion(
     (4.0, 100.0, [[1.0], [11.0]])
     """
     with Runner(n_jobs, progress) as runner:
-        clustering = check_clustering(X, labels, runner, noise, sample_weight)
-        moments = Geometry(clustering, runner).moments()
+        geometry = check_geometry(X, labels, runner, noise, sample_weight)
+        clustering, moments = geometry.clustering, geometry.moments()
     sizes, names = moments.counts.astype(np.int64), clustering.partition.names
     return Dispersion(
         moments.within, moments.between, moments.centroids, sizes, names, clustering.notes
@@ -147,5 +147,5 @@ def calinski_harabasz_score(
     50.0
     """
     with Runner(n_jobs, progress) as runner:
-        clustering = check_clustering(X, labels, runner, noise, sample_weight)
-        return calinski_harabasz_of(Geometry(clustering, runner)).announced()
+        geometry = check_geometry(X, labels, runner, noise, sample_weight)
+        return calinski_harabasz_of(geometry).announced()

@@ -3,18 +3,19 @@
 The rough silhouette is known for every row, so only its error has to be sampled.
 """
 
-from collections.abc import Callable
+import math
 from dataclasses import dataclass
+from functools import singledispatch
 from numbers import Real
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clusterval.indices.internal.rough import CELLS, Strata, cells_of, rough_widths
+from clusterval.indices.internal.routing import check_geometry
 from clusterval.indices.internal.widths import mean_width, widths_at
 from clusterval.indices.parameters import documented
-from clusterval.inputs.clustering import check_clustering
 from clusterval.inputs.partition import NoisePolicy, Partition
 from clusterval.inputs.space import Metric
 from clusterval.inputs.weights import cluster_counts
@@ -23,7 +24,7 @@ from clusterval.runtime.runner import Runner
 from clusterval.statistics.distances.methods import method_for
 from clusterval.statistics.geometry import Geometry
 from clusterval.statistics.groups import group_rows
-from clusterval.statistics.sampling import FIRST_ROUND, Interval, stratified_mean
+from clusterval.statistics.sampling import FIRST_ROUND, stratified_mean
 
 # A sampled row shares no pairs, so beyond this share of the rows the exact score is cheaper.
 MAX_SAMPLED_SHARE = 0.5
@@ -77,31 +78,67 @@ def check_precision(tol: float, confidence: float) -> None:
         raise ValueError(f"confidence must be between 0 and 1, such as 0.95, not {confidence!r}")
 
 
+class Population(Protocol):
+    """The rows whose mean silhouette is wanted."""
+
+    is_single: bool
+    """Whether X is stored in float32."""
+    max_draws: float
+    """The most rows worth sampling; 0 if the exact score needs no pairs."""
+    n_scored: int
+
+    def exact_mean(self) -> float:
+        """Score every row."""
+
+    def stratify(self) -> tuple[NDArray[np.int64], float]:
+        """Number the rows stratum by stratum. Return the strata's sizes and the rough mean."""
+
+    def errors_at(self, ranks: NDArray[np.int64]) -> NDArray[np.float64]:
+        """The silhouettes, less the rough ones, of the rows with these numbers."""
+
+
+@singledispatch
+def population_of(geometry: Geometry) -> Population:
+    """Prepare to sample a checked clustering."""
+    return _Rows(geometry)
+
+
 def estimate_of(
     geometry: Geometry, tol: float, confidence: float = 0.95, rng: Any = None
 ) -> SilhouetteEstimate:
     """Estimate the mean silhouette of a checked clustering."""
     check_precision(tol, confidence)
-    generator = np.random.default_rng(rng)
-    clustering, method = geometry.clustering, method_for(geometry)
-    n, notes = int(clustering.partition.sizes.sum()), clustering.notes
-    rounding = ROUNDING["float32" if clustering.space.values.dtype.itemsize <= 4 else "float64"]
-    if method.needs_pairs and n * MAX_SAMPLED_SHARE > FIRST_ROUND and tol > 2 * rounding:
-        sample = _Sample(geometry, lambda rows: widths_at(clustering, method(rows), rows))
-        if found := sample.mean(tol - 2 * rounding, confidence, n * MAX_SAMPLED_SHARE, generator):
-            score, reach = min(max(found.mean, -1), 1), found.half_width + rounding
+    generator, rows = np.random.default_rng(rng), population_of(geometry)
+    n, notes = int(geometry.clustering.partition.sizes.sum()), geometry.clustering.notes
+    rounding = ROUNDING["float32" if rows.is_single else "float64"]
+    max_draws = min(n * MAX_SAMPLED_SHARE, rows.max_draws)
+    if max_draws > FIRST_ROUND and tol > 2 * rounding:
+        sizes, rough_mean = rows.stratify()
+        if error := stratified_mean(
+            sizes, rows.errors_at, tol - 2 * rounding, confidence, max_draws, generator
+        ):
+            score, reach = min(max(rough_mean + error.mean, -1), 1), error.half_width + rounding
             low, high = max(score - reach, -1), min(score + reach, 1)
-            return SilhouetteEstimate(score, low, high, confidence, sample.n_scored, False, notes)
-    score = mean_width(clustering, widths_at(clustering, method(), clustering.scored))
+            return SilhouetteEstimate(score, low, high, confidence, rows.n_scored, False, notes)
+    score = rows.exact_mean()
     return SilhouetteEstimate(score, score, score, confidence, n, True, notes)
 
 
-class _Sample:
-    """The rows in strata, each counted as often as its weight says."""
+class _Rows:
+    """A `Population` in memory. Each row counts as often as its weight says."""
 
-    def __init__(
-        self, geometry: Geometry, score: Callable[[NDArray[np.int64]], NDArray[np.float64]]
-    ) -> None:
+    def __init__(self, geometry: Geometry) -> None:
+        self._geometry, self._method = geometry, method_for(geometry)
+        self.is_single: bool = geometry.clustering.space.values.dtype.itemsize <= 4
+        self.max_draws = math.inf if self._method.needs_pairs else 0
+        self.n_scored = 0
+
+    def exact_mean(self) -> float:
+        clustering = self._geometry.clustering
+        return mean_width(clustering, widths_at(clustering, self._method(), clustering.scored))
+
+    def stratify(self) -> tuple[NDArray[np.int64], float]:
+        geometry = self._geometry
         clustering, runner = geometry.clustering, geometry.runner
         codes, weights = clustering.partition.codes, clustering.weights
         if clustering.space.kind == "dense":
@@ -120,24 +157,18 @@ class _Sample:
         sizes = np.bincount(numbers[clustering.scored], minlength=strata.count)
         partition = Partition(numbers, np.arange(strata.count), sizes)
         self._rows = group_rows(partition, runner).rows
-        self._sizes = cluster_counts(partition, weights).astype(np.int64)
         self._cumulative = None if weights is None else weights[self._rows].cumsum()
-        self._rough, self._rough_mean = rough, mean_width(clustering, rough[clustering.scored])
-        self._score = score
-        self.n_scored = 0
+        self._rough = rough
+        totals = cluster_counts(partition, weights).astype(np.int64)
+        return totals, mean_width(clustering, rough[clustering.scored])
 
-    def mean(
-        self, tol: float, confidence: float, max_draws: float, rng: np.random.Generator
-    ) -> Interval | None:
-        error = stratified_mean(self._sizes, self._errors_at, tol, confidence, max_draws, rng)
-        return error and Interval(self._rough_mean + error.mean, error.half_width)
-
-    def _errors_at(self, ranks: NDArray[np.int64]) -> NDArray[np.float64]:
+    def errors_at(self, ranks: NDArray[np.int64]) -> NDArray[np.float64]:
         if self._cumulative is not None:
             ranks = self._cumulative.searchsorted(ranks, side="right")
         rows, repeats = np.unique(self._rows[ranks], return_inverse=True)
         self.n_scored += len(rows)
-        return (self._score(rows) - self._rough[rows])[repeats]
+        values = widths_at(self._geometry.clustering, self._method(rows), rows)
+        return (values - self._rough[rows])[repeats]
 
 
 @documented
@@ -192,5 +223,5 @@ def estimate_silhouette(
     """
     check_precision(tol, confidence)
     with Runner(n_jobs, progress) as runner:
-        clustering = check_clustering(X, labels, runner, noise, sample_weight, metric, kwds)
-        return estimate_of(Geometry(clustering, runner), tol, confidence, rng)
+        geometry = check_geometry(X, labels, runner, noise, sample_weight, metric, kwds)
+        return estimate_of(geometry, tol, confidence, rng)

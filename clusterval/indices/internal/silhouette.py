@@ -1,15 +1,17 @@
 """The exact silhouette: how much nearer each point is to its own cluster than to the next."""
 
+from functools import singledispatch
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from clusterval.indices.internal.routing import check_geometry
 from clusterval.indices.internal.silhouette_result import Silhouette
-from clusterval.indices.internal.widths import mean_width, widths_at, without_self
+from clusterval.indices.internal.widths import a_and_b, mean_width, widths_at
 from clusterval.indices.parameters import documented
-from clusterval.inputs.clustering import check_clustering
+from clusterval.inputs.clustering import Clustering
 from clusterval.inputs.partition import NoisePolicy
 from clusterval.inputs.space import Metric
 from clusterval.runtime.runner import Runner
@@ -17,6 +19,17 @@ from clusterval.statistics.distances.methods import method_for
 from clusterval.statistics.geometry import Geometry
 
 
+def silhouette_notes(clustering: Clustering) -> tuple[str, ...]:
+    """The conventions that bear on the silhouettes."""
+    if alone := int(clustering.counts[clustering.sizes == 1].sum()):
+        return (
+            *clustering.notes,
+            f"points alone in their cluster have silhouette 0 ({alone:,} here)",
+        )
+    return clustering.notes
+
+
+@singledispatch
 def silhouette_of(geometry: Geometry) -> Silhouette:
     """The silhouette of every point of a checked clustering."""
     clustering = geometry.clustering
@@ -24,25 +37,17 @@ def silhouette_of(geometry: Geometry) -> Silhouette:
     scored_values = widths_at(clustering, found, clustering.scored)
     values = np.full(len(codes), np.nan)
     values[clustering.scored] = scored_values
-    a, b = found.own * without_self(clustering.sizes).take(codes), found.nearest
-    for distances in a, b:
-        distances[codes < 0] = np.nan
-        for scale in found.scales:
-            with np.errstate(over="ignore", under="ignore"):
-                distances /= scale
+    a, b = a_and_b(found, codes, clustering.sizes)
     repeats = clustering.counts / clustering.sizes
     if clustering.k > len(repeats):  # A repeated noise singleton is nearest to its own twin.
         twinned = (repeats > 1).take(codes) & (codes >= 0)
         b[twinned], found.neighbor[twinned] = 0, codes[twinned]
-    notes = clustering.notes
-    if alone := int(clustering.counts[clustering.sizes == 1].sum()):
-        notes += (f"points alone in their cluster have silhouette 0 ({alone:,} here)",)
     return Silhouette(
         mean_width(clustering, scored_values),
         values,
         a,
         b,
-        notes,
+        silhouette_notes(clustering),
         partition=clustering.partition,
         k=clustering.k,
         neighbor_codes=found.neighbor,
@@ -50,13 +55,15 @@ def silhouette_of(geometry: Geometry) -> Silhouette:
     )
 
 
+@singledispatch
 def mean_silhouette(geometry: Geometry) -> float:
     """The exact mean over points."""
     clustering = geometry.clustering
     return mean_width(clustering, widths_at(clustering, method_for(geometry)(), clustering.scored))
 
 
-def _sampled_mean(geometry: Geometry, sample_size: int, random_state: Any) -> float:
+@singledispatch
+def sampled_mean(geometry: Geometry, sample_size: int, random_state: Any) -> float:
     """The mean over rows drawn without replacement, each measured against all the points."""
     clustering, rows = geometry.clustering, geometry.scored_rows
     if random_state is None or isinstance(random_state, np.random.RandomState):
@@ -113,8 +120,7 @@ def silhouette(
     ['high', 'high', 'low', 'low', 'low']
     """
     with Runner(n_jobs, progress) as runner:
-        clustering = check_clustering(X, labels, runner, noise, sample_weight, metric, kwds)
-        return silhouette_of(Geometry(clustering, runner))
+        return silhouette_of(check_geometry(X, labels, runner, noise, sample_weight, metric, kwds))
 
 
 @documented
@@ -200,8 +206,7 @@ def silhouette_score(
     if sample_size is not None and (not isinstance(sample_size, Integral) or sample_size < 1):
         raise ValueError(f"sample_size must be a whole number above 0, not {sample_size!r}")
     with Runner(n_jobs, progress) as runner:
-        clustering = check_clustering(X, labels, runner, noise, sample_weight, metric, kwds)
-        geometry = Geometry(clustering, runner)
-        if sample_size is None or sample_size >= clustering.total:
+        geometry = check_geometry(X, labels, runner, noise, sample_weight, metric, kwds)
+        if sample_size is None or sample_size >= geometry.clustering.total:
             return mean_silhouette(geometry)
-        return _sampled_mean(geometry, int(sample_size), random_state)
+        return sampled_mean(geometry, int(sample_size), random_state)

@@ -80,45 +80,20 @@ class Silhouette:
     @cached_property
     def neighbor(self) -> NDArray[Any]:
         """The label of each point's nearest other cluster."""
-        names, left_out = self.partition.names, self.codes < 0
+        left_out = self.codes < 0
         if not left_out.any():
-            return names[self.neighbor_codes]
-        fits_a_float = names.dtype.kind in "iuf" and np.abs(names.astype(float)).max() < 2**53
-        neighbor = names.astype(float if fits_a_float else object)[self.neighbor_codes]
-        neighbor[left_out] = np.nan
-        return neighbor
+            return self.partition.names[self.neighbor_codes]
+        return names_or_nan(self.partition.names)[np.where(left_out, -1, self.neighbor_codes)]
 
     @property
     def macro_score(self) -> float:
         """The mean over clusters."""
-        return float(self._cluster_means(self.values).sum()) / self.k
+        return float(_cluster_means(self.values, self.partition, self.weights).sum()) / self.k
 
     @cached_property
     def clusters(self) -> ClusterSilhouettes:
         """The summary of each cluster."""
-        counts = cluster_counts(self.partition, self.weights).astype(np.int64)
-        lower, median, upper = self._quartiles(counts)
-        mean, negative = self._cluster_means(self.values), self._cluster_means(self.values < 0)
-        return ClusterSilhouettes(
-            self.partition.names, counts, mean, lower, median, upper, negative
-        )
-
-    def _cluster_means(self, values: NDArray[Any]) -> Floats:
-        weighted = values if self.weights is None else values * self.weights
-        totals = np.bincount(self.codes + 1, weighted)[1:]
-        return totals / cluster_counts(self.partition, self.weights)
-
-    def _quartiles(self, counts: NDArray[np.int64]) -> Floats:
-        """Interpolated as `numpy.quantile` does, as if each row were repeated by its weight."""
-        by_value = np.argsort(self.values)[: self.partition.sizes.sum()].astype(np.int64)
-        with Runner(progress=False) as runner:
-            rows = group_rows(self.partition, runner, by_value).rows
-        whole, quarters = np.divmod((counts - 1) * np.arange(1, 4)[:, None], 4)
-        ranks = counts.cumsum() - counts + np.stack([whole, whole + (quarters > 0)])
-        if self.weights is not None:
-            ranks = self.weights[rows].cumsum().searchsorted(ranks, side="right")
-        below, above = self.values[rows[ranks]]
-        return below + (above - below) * (quarters / 4)
+        return summarise(self.values, self.partition, self.weights)
 
     def to_dict(self) -> dict[str, Any]:
         """The scores, the per-cluster summary and the notes, as strict JSON."""
@@ -139,3 +114,37 @@ class Silhouette:
     def __repr__(self) -> str:
         heading = f"Silhouette {self.score:.4f} (mean over clusters {self.macro_score:.4f})"
         return "\n".join([heading, repr(self.clusters), *(f"Note: {note}" for note in self.notes)])
+
+
+def names_or_nan(names: NDArray[Any]) -> NDArray[Any]:
+    """The names with NaN after them, in a type that holds both."""
+    fits_a_float = names.dtype.kind in "iuf" and np.abs(names.astype(float)).max() < 2**53
+    return np.append(names.astype(float if fits_a_float else object), np.nan)
+
+
+def summarise(values: Floats, partition: Partition, weights: Floats | None) -> ClusterSilhouettes:
+    """Summarise the silhouettes of whole clusters."""
+    counts = cluster_counts(partition, weights).astype(np.int64)
+    lower, median, upper = _quartiles(values, partition, weights, counts)
+    mean, negative = (_cluster_means(of, partition, weights) for of in (values, values < 0))
+    return ClusterSilhouettes(partition.names, counts, mean, lower, median, upper, negative)
+
+
+def _cluster_means(values: NDArray[Any], partition: Partition, weights: Floats | None) -> Floats:
+    weighted = values if weights is None else values * weights
+    return np.bincount(partition.codes + 1, weighted)[1:] / cluster_counts(partition, weights)
+
+
+def _quartiles(
+    values: Floats, partition: Partition, weights: Floats | None, counts: NDArray[np.int64]
+) -> Floats:
+    """Interpolated as `numpy.quantile` does, as if each row were repeated by its weight."""
+    by_value = np.argsort(values)[: partition.sizes.sum()].astype(np.int64)
+    with Runner(1, False) as runner:
+        rows = group_rows(partition, runner, by_value).rows
+    whole, quarters = np.divmod((counts - 1) * np.arange(1, 4)[:, None], 4)
+    ranks = counts.cumsum() - counts + np.stack([whole, whole + (quarters > 0)])
+    if weights is not None:
+        ranks = weights[rows].cumsum().searchsorted(ranks, side="right")
+    below, above = values[rows[ranks]]
+    return below + (above - below) * (quarters / 4)

@@ -32,6 +32,17 @@ def widths(
     return values
 
 
+def a_and_b(found: Nearness, codes: NDArray[np.int32], sizes: Floats) -> tuple[Floats, Floats]:
+    """Both mean distances in the user's units, and NaN for rows left out. Uses up `found`."""
+    a, b = found.own * without_self(sizes).take(codes), found.nearest
+    for distances in a, b:
+        distances[codes < 0] = np.nan
+        for scale in found.scales:
+            with np.errstate(over="ignore", under="ignore"):
+                distances /= scale
+    return a, b
+
+
 def widths_at(clustering: Clustering, found: Nearness, rows: NDArray[np.int64] | slice) -> Floats:
     """The silhouettes of some rows that were measured."""
     codes = clustering.partition.codes[rows]

@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 
 from clusterval.inputs.points import Points
 from clusterval.runtime.dispatch import kernels
+from clusterval.runtime.notices import RowError
 from clusterval.runtime.runner import Runner
+from clusterval.statistics.distances.nearness import Nearness
 from clusterval.statistics.split import SplitRows, split_rows, with_values
 
 # Unit rows within this squared distance differ by the rounding of their lengths alone.
@@ -22,6 +24,13 @@ def unit_rows(points: Points, codes: NDArray[np.int32], runner: Runner, *, centr
     runner.run(kernels("moments").Normalizers(points, centre, normalizers))
     _refuse_undefined(np.isinf(normalizers[:, 3]) & (codes >= 0), centre)
     return replace(points, scale=1.0, precision="float64", normalizers=normalizers)
+
+
+def as_angular(found: Nearness) -> Nearness:
+    """Turn mean squared distances between unit rows into angular distances."""
+    for means in found.own, found.nearest:
+        means[means < PARALLEL] = 0
+    return replace(found, scales=(2.0,))
 
 
 def sparse_unit_rows(matrix: Any, codes: NDArray[np.int32], *, centre: bool) -> SplitRows:
@@ -64,7 +73,9 @@ def _about_medians(matrix: Any) -> Any:
 def _refuse_undefined(undefined: NDArray[np.bool_], centre: bool) -> None:
     if undefined.any():
         fault, metric = ("constant", "correlation") if centre else ("all zero", "cosine")
-        raise ValueError(
-            f"row {undefined.argmax()} of X is {fault}, so its {metric} distance is undefined "
-            f"({np.count_nonzero(undefined):,} such rows in all); drop them or use another metric"
+        raise RowError.at(
+            undefined.argmax(),
+            f"row {{row}} of X is {fault}, so its {metric} distance is undefined "
+            "({count:,} such rows in all); drop them or use another metric",
+            np.count_nonzero(undefined),
         )

@@ -1,5 +1,7 @@
 """Rules clusters out as a point's nearest, from their moments (see src/geometry/bounds.pxi)."""
 
+from copy import copy
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -68,6 +70,21 @@ class Bounds:
             n_queries, self.shapes, self.slots, self.covariances,
         )  # fmt: skip
         runner.run(job)
+
+    def __add__(self, other: "Bounds") -> "Bounds":
+        """Join bounds that were tightened on different members of the same clusters.
+
+        Covariances about the same centroid add, and so do upper bounds on their top eigenvalues.
+        """
+        joined = copy(self)
+        joined.shapes = self.shapes.copy()
+        joined.shapes[:, 3] = np.minimum(self.shapes[:, 3] + other.shapes[:, 3], self.shapes[:, 0])
+        ours, theirs = self.covariances, other.covariances
+        if ours is not None and theirs is not None and np.array_equal(self.slots, other.slots):
+            joined.covariances = ours + theirs
+        else:
+            joined.slots, joined.covariances = np.full_like(self.slots, -1), None
+        return joined
 
     def ceilings(
         self, points: Points, codes: NDArray[np.int32], rows: NDArray[np.int64], runner: Runner

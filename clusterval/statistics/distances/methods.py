@@ -13,7 +13,7 @@ from clusterval.inputs.matrix import DistanceMatrix
 from clusterval.inputs.metrics import DISTANCES
 from clusterval.inputs.points import TOP_EXPONENT, Points
 from clusterval.statistics.distances import transforms
-from clusterval.statistics.distances.angles import PARALLEL, sparse_unit_rows, unit_rows
+from clusterval.statistics.distances.angles import as_angular, sparse_unit_rows, unit_rows
 from clusterval.statistics.distances.bounds import Bounds
 from clusterval.statistics.distances.calls import by_function, by_scipy
 from clusterval.statistics.distances.given import read_matrix
@@ -145,13 +145,7 @@ def angular(geometry: Geometry, name: str) -> Method:
         points = unit_rows(geometry.points, codes, runner, centre=centre)
         moments = cluster_moments(points, clustering.partition, runner, clustering.weights)
 
-    def find(rows: Rows) -> Nearness:
-        found = geometry.mean_squares(moments, rows, (2.0,), points)
-        for means in found.own, found.nearest:
-            means[means < PARALLEL] = 0
-        return found
-
-    return Linear(find)
+    return Linear(lambda rows: as_angular(geometry.mean_squares(moments, rows, points=points)))
 
 
 def whitened(geometry: Geometry, name: str) -> Method:

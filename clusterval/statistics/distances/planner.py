@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clusterval._kernels.plan import Plan
-from clusterval.inputs.clustering import Clustering
+from clusterval.inputs.partition import Partition
 from clusterval.runtime.runner import Runner
 from clusterval.statistics.distances.nearness import Nearness
 from clusterval.statistics.groups import Groups, group_rows
@@ -29,6 +29,15 @@ BOUND_ROWS = 4
 
 Demand = Callable[[NDArray[np.int64], range], NDArray[np.bool_]]
 """Given rows and clusters, a table of which rows need each cluster other than their own."""
+
+
+class Grouping(Protocol):
+    """A `Clustering`, or some rows of one. Then `counts` and `k` are still those of the whole."""
+
+    partition: Partition
+    weights: NDArray[np.float64] | None
+    counts: NDArray[np.float64]
+    k: int
 
 
 class Measurer(Protocol):
@@ -80,7 +89,7 @@ class Planner:
 
     def __init__(
         self,
-        clustering: Clustering,
+        clustering: Grouping,
         members: Groups,
         measurer: Measurer,
         runner: Runner,
@@ -94,24 +103,36 @@ class Planner:
 
     def __call__(self, rows: NDArray[np.int64] | None = None) -> Nearness:
         """See `Method`."""
-        members, measurer, partition = self._members, self._measurer, self._clustering.partition
+        members, partition = self._members, self._clustering.partition
         queries = members if rows is None else group_rows(partition, self._runner, rows)
+        everything = range(len(partition.sizes))
+        return self._measure(queries, (everything, everything))
+
+    def between(self, first: range, second: range) -> Nearness:
+        """Measure the rows of each of two separate ranges of clusters against the other's."""
+        return self._measure(self._members, (first, second))
+
+    def _measure(self, queries: Groups, ranges: tuple[range, range]) -> Nearness:
+        members, measurer, partition = self._members, self._measurer, self._clustering.partition
         found = Nearness.unknown(len(partition.codes), measurer.precision, measurer.scales)
         n, k = len(members.rows), len(partition.sizes)
-        prunes = self._bound is not None and k > 2 and n > BOUND_ROWS * k
+        prunes = self._bound is not None and self._clustering.k > 2 and n > BOUND_ROWS * k
         is_small = len(queries.rows) * n * measurer.pair_cost < PLANNING_COST
         if is_small or (not prunes and n < measurer.row_cost * k):
-            measurer.sweep(queries.rows, members, range(k), found)
+            for askers, clusters in _directions(ranges):
+                measurer.sweep(queries.of(askers), members, clusters, found)
         else:
             demand = self._bound(queries.rows) if self._bound and prunes else self._need_all
-            self._measure_batches(queries, demand, found)
+            self._measure_batches(queries, demand, ranges, found)
         return found
 
     def _need_all(self, rows: NDArray[np.int64], clusters: range) -> NDArray[np.bool_]:
         numbers = np.arange(clusters.start, clusters.stop, dtype=np.int32)
         return numbers[:, None] != self._clustering.partition.codes[rows]
 
-    def _measure_batches(self, queries: Groups, demand: Demand, found: Nearness) -> None:
+    def _measure_batches(
+        self, queries: Groups, demand: Demand, ranges: tuple[range, range], found: Nearness
+    ) -> None:
         members, measurer, progress = self._members, self._measurer, self._runner.progress
         n, everything = len(members.rows), range(len(members.sizes))
         room = min(max(BATCH_ROWS, 3 * n // 2), len(queries.rows) * len(everything))
@@ -120,7 +141,7 @@ class Planner:
         all_pairs = self._pairs_between(queries, everything, everything)
         own_pairs = (len(queries.rows) * n - all_pairs) / (2 if queries is members else 1)
         met = spent = 0.0
-        for batch in self._batches(queries, demand, (everything, everything), room):
+        for batch in self._batches(queries, demand, ranges, room):
             plan = None
             if not batch.is_swept:
                 plan = Plan(
@@ -139,8 +160,9 @@ class Planner:
             else:
                 for side in batch.sides:
                     measurer.sweep(queries.of(side.askers), members, side.clusters, found)
-        progress.expect(own_pairs * measurer.pair_cost)
-        self._measure_own(queries, listed, found)
+        if ranges[0] == ranges[1]:
+            progress.expect(own_pairs * measurer.pair_cost)
+            self._measure_own(queries, listed, found)
 
     def _batches(
         self, queries: Groups, demand: Demand, ranges: tuple[range, range], room: int
@@ -149,7 +171,7 @@ class Planner:
 
         Two clusters' demands on each other always fall in the same batch.
         """
-        directions = dict.fromkeys([ranges, ranges[::-1]])
+        directions = _directions(ranges)
         n_pairs = sum(self._pairs_between(queries, a, b) for a, b in directions)
         if n_pairs == 0:
             return
@@ -184,6 +206,10 @@ class Planner:
         sums = np.zeros(offset + len(queries.rows))
         self._measurer.add_sums(listed, blocks[queries.sizes > 0], sums)
         found.own[queries.rows] = sums[offset:] / clustering.counts.repeat(queries.sizes)
+
+
+def _directions(ranges: tuple[range, range]) -> list[tuple[range, range]]:
+    return [ranges] if ranges[0] == ranges[1] else [ranges, ranges[::-1]]
 
 
 def _parts(first: range, second: range) -> list[tuple[range, range]]:

@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from clusterval.inputs.clustering import Clustering
 from clusterval.inputs.points import Points
 from clusterval.runtime.dispatch import kernels
 from clusterval.runtime.runner import Runner
 from clusterval.statistics.distances.nearness import Nearness
+from clusterval.statistics.distances.planner import Grouping
 from clusterval.statistics.groups import Groups
 
 # Bringing a row into a block costs as much as this many distances, and this much besides.
@@ -22,7 +22,7 @@ class TileMeasurer:
     """A `Measurer` for the distances named in src/geometry/tile.pxi."""
 
     def __init__(
-        self, points: Points, clustering: Clustering, runner: Runner, form: str, p: float = 0
+        self, points: Points, clustering: Grouping, runner: Runner, form: str, p: float = 0
     ) -> None:
         self._points = points
         self._clustering = clustering

@@ -1,0 +1,16 @@
+"""The same kernels and formulas, on data that Dask holds in chunks.
+
+A task runs the in-memory code on one chunk, on one thread. Tasks' results are merged in a tree of
+fixed shape, so no bit depends on the workers. Dask does all the scheduling, moving and retrying.
+
+    chunks, labels      the user's collections as checked chunks of rows and of codes
+    tables, moments     statistics that add up over chunks
+    geometry            what the internal indices read
+    shuffle, blocks     the exact Euclidean silhouette: rows sorted by cluster, and pairs of blocks
+    silhouette, estimate, evaluator
+
+This package is imported only once a Dask collection has been passed.
+"""
+
+from clusterval.distributed import estimate as estimate  # These register their methods.
+from clusterval.distributed import silhouette as silhouette

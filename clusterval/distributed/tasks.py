@@ -1,0 +1,192 @@
+"""Making tasks, merging their results in order, and handing them to Dask."""
+
+import pickle
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+from uuid import uuid4
+
+import dask
+import numpy as np
+from dask import task_spec
+from dask.array import Array
+from dask.base import get_scheduler
+from dask.delayed import Delayed
+from dask.sizeof import sizeof
+from dask.utils import ensure_dict
+
+from clusterval.runtime.cores import thread_count
+from clusterval.runtime.notices import MUTED, RowError
+from clusterval.runtime.runner import Runner
+
+# Results merged by one task. More means fewer tasks, and more results waiting in memory.
+FAN_IN = 16
+# Input up to this share of the workers' memory is kept there between passes.
+KEPT_SHARE = 0.125
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Task:
+    """A result to come: its key, the Dask graph that makes it, and the tasks that graph reads.
+
+    Unlike `dask.delayed`, this joins the graphs only once, which matters at thousands of tasks.
+    """
+
+    key: Any
+    layer: Mapping[Any, Any]
+    needs: Sequence["Task"] = ()
+
+
+class Parcel:
+    """The base of what passes between tasks."""
+
+    def __sizeof__(self) -> int:
+        """Dask places and spills results by their size."""
+        return int(sizeof(list(vars(self).values())))
+
+    def __getstate__(self) -> bytes:
+        """Arrays that Dask sends on their own can arrive unaligned, which kernels do not allow."""
+        return pickle.dumps(vars(self), protocol=4)
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(pickle.loads(state))
+
+
+def one_thread() -> Runner:
+    """The runner for a task. Dask already runs as many tasks at once as a worker has cores."""
+    return Runner(1, False)
+
+
+def task(function: Callable[..., Any], *arguments: Any) -> Task:
+    """A call to be made later. Tasks among the arguments, or in lists there, give their results."""
+    return _named(function, function, *arguments)
+
+
+def shared(value: Any) -> Task:
+    """A value that many tasks read, so that it is sent once."""
+    key = f"{type(value).__name__.lower()}-{uuid4().hex}"
+    return Task(key, {key: task_spec.DataNode(key, value)})
+
+
+def pieces_of(collection: Any, *, optimize: bool = False) -> list[Task]:
+    """A task for each chunk of a Dask array, or each partition of a frame."""
+    pieces = collection.to_delayed(optimize_graph=optimize)
+    pieces = pieces if isinstance(pieces, list) else list(pieces.flat)
+    layer = ensure_dict(pieces[0].dask)
+    if optimize and (distributed := sys.modules.get("distributed")):
+        # Optimising leaves only the keys of persisted chunks, which would not keep them alive.
+        layer |= {future.key: future for future in distributed.futures_of(collection)}
+    return [Task(piece.key, layer) for piece in pieces]
+
+
+def graph_of(results: Sequence[Task]) -> dict[Any, Any]:
+    """The whole Dask graph of some tasks."""
+    seen, waiting, layers = set(results), list(results), {}
+    while waiting:
+        current = waiting.pop()
+        layers[id(current.layer)] = current.layer
+        fresh = [needed for needed in current.needs if needed not in seen]
+        seen.update(fresh)
+        waiting += fresh
+    return {key: value for layer in layers.values() for key, value in layer.items()}
+
+
+def as_array(pieces: Sequence[Task], lengths: Sequence[int], dtype: Any) -> Any:
+    """Tasks that give 1-D arrays of these lengths, as one Dask array."""
+    name, graph = f"clusterval-{uuid4().hex}", graph_of(pieces)
+    for i, piece in enumerate(pieces):
+        graph[name, i] = task_spec.Alias((name, i), piece.key)
+    return Array(graph, name, (tuple(lengths),), meta=np.empty(0, dtype))
+
+
+def on_rows(function: Callable[..., Any], start: int, *arguments: Any) -> Task:
+    """A task that checks rows from `start` on. An error is its result, for `merged` to weigh."""
+    return _named(function, partial(_checked, function, start), *arguments)
+
+
+def merged(merge: Callable[[list[Any]], Any], parts: Sequence[Task]) -> Task:
+    """Merge neighbours, and then their results, until one is left."""
+    while True:
+        runs = (list(parts[first : first + FAN_IN]) for first in range(0, len(parts), FAN_IN))
+        parts = [_named(merge, partial(_merge_or_fail, merge), run) for run in runs]
+        if len(parts) == 1:
+            return parts[0]
+
+
+class Scheduler:
+    """The active client, or else Dask's local scheduler on `n_jobs` threads."""
+
+    def __init__(self, n_jobs: int | None) -> None:
+        self._n_jobs = n_jobs
+
+    def run(self, collection: Any) -> Any:
+        """Compute a Dask collection."""
+        return collection.compute(**self._options())
+
+    def compute(self, result: Task) -> Any:
+        """Run a task and what it needs. Bad input that `on_rows` found is raised here."""
+        value = self.run(Delayed(result.key, graph_of([result])))
+        if isinstance(value, RowError):
+            raise value
+        return value
+
+    def gather(self, results: Sequence[Task]) -> list[Any]:
+        """Compute several small results."""
+        return self.compute(task(_merge_or_fail, list, list(results)))
+
+    def keep(self, results: Sequence[Task]) -> list[Task]:
+        """Compute results, and leave them where they were made."""
+        kept = as_array(results, [1] * len(results), object)
+        return pieces_of(kept.persist(optimize_graph=False, **self._options()))
+
+    def has_room(self, n_bytes: float) -> bool:
+        """Whether workers can keep that much and hardly notice. A local scheduler keeps nothing."""
+        if (client := _client()) is None:
+            return False
+        limits = [worker["memory_limit"] for worker in client.scheduler_info()["workers"].values()]
+        return bool(n_bytes <= KEPT_SHARE * min(limits, default=0) * len(client.nthreads()))
+
+    def _options(self) -> dict[str, Any]:
+        if _client() or (self._n_jobs is None and dask.config.get("num_workers", None)):
+            return {}
+        return {"num_workers": thread_count(self._n_jobs)}
+
+
+def _client() -> Any:
+    owner = getattr(get_scheduler(), "__self__", None)
+    distributed = sys.modules.get("distributed")
+    return owner if distributed and isinstance(owner, distributed.Client) else None
+
+
+def _named(after: Any, function: Callable[..., Any], *arguments: Any) -> Task:
+    key = f"{getattr(after, 'func', after).__name__.strip('_')}-{uuid4().hex}"
+    needs: list[Task] = []
+
+    def refer(argument: Any) -> Any:
+        if isinstance(argument, list):
+            return task_spec.List(*map(refer, argument))
+        if not isinstance(argument, Task):
+            return argument
+        needs.append(argument)
+        return task_spec.TaskRef(argument.key)
+
+    return Task(key, {key: task_spec.Task(key, function, *map(refer, arguments))}, needs)
+
+
+def _checked(function: Callable[..., Any], start: int, *arguments: Any) -> Any:
+    token = MUTED.set(True)
+    try:
+        return function(*arguments)
+    except RowError as error:
+        return error.moved(rows=start)
+    finally:
+        MUTED.reset(token)
+
+
+def _merge_or_fail(merge: Callable[[list[Any]], Any], parts: list[Any]) -> Any:
+    if errors := [part for part in parts if isinstance(part, RowError)]:
+        alike = [error for error in errors[1:] if error.template == errors[0].template]
+        return errors[0].moved(more=sum(error.count for error in alike))
+    return merge(parts)

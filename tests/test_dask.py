@@ -1,0 +1,394 @@
+"""Dask input on the local scheduler gives what the same data gives in memory."""
+
+import json
+import warnings
+
+import numpy as np
+import pytest
+
+import clusterval as cv
+
+dask = pytest.importorskip("dask")
+da = pytest.importorskip("dask.array")
+dd = pytest.importorskip("dask.dataframe")
+pd = pytest.importorskip("pandas")
+
+from clusterval.distributed import estimate, layout, tasks  # noqa: E402
+from clusterval.distributed.chunks import Chunks  # noqa: E402
+from clusterval.distributed.moments import Model  # noqa: E402
+from clusterval.distributed.silhouette import block_scores  # noqa: E402
+from clusterval.statistics.distances.tiles import TileMeasurer  # noqa: E402
+from clusterval.statistics.moments import Moments  # noqa: E402
+
+METRICS = ["euclidean", "sqeuclidean", "cosine"]
+CUTS, LABEL_CUTS = (1, 230, 0, 369, 600), (500, 0, 150, 550)
+
+
+@pytest.fixture(autouse=True)
+def small_blocks(monkeypatch):
+    """Some clusters span blocks, some share one, and merging takes several levels."""
+    monkeypatch.setattr(layout, "BLOCK_ROWS", 200)
+    monkeypatch.setattr(tasks, "FAN_IN", 3)
+
+
+def blobs(sizes=(520, 330, 150, 90, 60, 30, 17, 2, 1), d=5, apart=2.0, seed=0):
+    rng = np.random.default_rng(seed)
+    labels = rng.permutation(np.arange(len(sizes)).repeat(sizes))
+    centres = apart * rng.normal(size=(len(sizes), d))
+    return centres[labels] + rng.normal(size=(len(labels), d)), labels
+
+
+def chunked(X, labels):
+    return da.from_array(X, (CUTS, *X.shape[1:])), da.from_array(labels, (LABEL_CUTS,))
+
+
+def never_computed(*shape):
+    def fail(block):
+        pytest.fail("the collection was computed")
+
+    return da.zeros(shape, chunks=10).map_blocks(fail, meta=np.empty((0,) * len(shape)))
+
+
+def assert_same_silhouette(ours, expected, atol=1e-10):
+    arrays = ours.values, ours.a, ours.b, ours.neighbor
+    assert all(isinstance(array, da.Array) for array in arrays)
+    values, a, b, neighbor = dask.compute(*arrays)
+    np.testing.assert_allclose(values, expected.values, rtol=0, atol=atol)
+    np.testing.assert_allclose([a, b], [expected.a, expected.b], rtol=atol)
+    np.testing.assert_array_equal(neighbor, expected.neighbor)
+    assert ours.score == pytest.approx(expected.score, abs=atol / 10)
+    assert ours.macro_score == pytest.approx(expected.macro_score, abs=atol)
+    np.testing.assert_array_equal(ours.clusters.names, expected.clusters.names)
+    np.testing.assert_allclose(ours.clusters[1:], expected.clusters[1:], rtol=0, atol=atol)
+    assert ours.notes == expected.notes
+
+
+def assert_same_error(function, in_memory, on_dask, **options):
+    with pytest.raises(ValueError) as expected:  # noqa: PT011
+        function(*in_memory, **options)
+    with pytest.raises(type(expected.value)) as raised:
+        function(*on_dask, **options)
+    assert str(raised.value) == str(expected.value)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("noise", ["cluster", "exclude", "singletons"])
+def test_silhouette(metric, noise):
+    X, labels = blobs()
+    labels[labels == 4] = labels[:1] = -1  # The first chunk is all noise.
+    ours = cv.silhouette(*chunked(X, labels), metric=metric, noise=noise)
+    assert_same_silhouette(ours, cv.silhouette(X, labels, metric=metric, noise=noise))
+
+
+@pytest.mark.usefixtures("always_plan")
+@pytest.mark.parametrize(
+    ("dtype", "apart", "sizes"),
+    [
+        ("float64", 0, (700, 500)),
+        ("float64", 0.7, (450, 450, 100, 100, 50, 50)),
+        ("float32", 1.5, (450, 450, 100, 100, 50, 50)),
+        ("int8", 1.5, (600, *[3] * 200)),
+    ],
+)
+def test_planned_blocks(dtype, apart, sizes):
+    X, labels = blobs(sizes, d=9, apart=apart)
+    X = (10 * X).astype(dtype)
+    atol = 1e-5 if dtype == "float32" else 1e-10
+    assert_same_silhouette(cv.silhouette(*chunked(X, labels)), cv.silhouette(X, labels), atol)
+
+
+@pytest.mark.parametrize(("apart", "most"), [(0.9, 1.15), (0, 1.05)])
+def test_pruning_and_shared_pairs_survive(monkeypatch, apart, most):
+    monkeypatch.setattr(layout, "BLOCK_ROWS", 2000)
+    X, labels = blobs((3000, 3000, 1000, 1000, 1000, 1000), d=40, apart=apart)
+    pairs, add_sums = [], TileMeasurer.add_sums
+
+    def counting(self, listed, blocks, sums):
+        is_triangle = (blocks[:, 4] == 1) & (blocks[:, 0] == blocks[:, 2])
+        areas = (blocks[:, 1] - blocks[:, 0]) * (blocks[:, 3] - blocks[:, 2])
+        pairs.append((areas / (1 + is_triangle)).sum())
+        add_sums(self, listed, blocks, sums)
+
+    monkeypatch.setattr(TileMeasurer, "add_sums", counting)
+    monkeypatch.setattr(TileMeasurer, "sweep", None)
+    expected, in_memory = cv.silhouette_score(X, labels), sum(pairs)
+    pairs.clear()
+    ours = cv.silhouette_score(da.from_array(X, (3000, -1)), labels)
+    assert ours == pytest.approx(expected, abs=1e-12)
+    assert sum(pairs) <= min(most * in_memory, 0.5001 * len(X) ** 2)
+
+
+def test_the_first_of_equally_near_clusters_is_the_neighbor():
+    X = np.repeat([[0.0, 0], [1, 0], [-1, 0], [0, 1]], 300, axis=0)
+    labels = np.repeat([3, 2, 0, 1], 300)
+    assert_same_silhouette(cv.silhouette(*chunked(X, labels)), cv.silhouette(X, labels))
+
+
+@pytest.mark.parametrize("k", [10, 100_000])
+def test_a_hundred_million_points_take_few_blocks(monkeypatch, k):
+    monkeypatch.undo()
+    sizes = np.random.default_rng(0).multinomial(10**8, np.random.default_rng(0).dirichlet([1] * k))
+    spans = layout.cut_blocks(sizes + 1, row_bytes=64)
+    assert 128 <= len(spans) <= 256
+    assert layout.edges_of(spans)[-1] == 10**8 + k
+
+
+def test_a_hundred_million_points_take_under_100000_tasks(monkeypatch):
+    monkeypatch.undo()
+    n, k, d = 10**8, 100, 16
+    X, zeros = da.zeros((n, d), chunks=(n // 200, d), dtype="float32"), np.zeros(k)
+    moments = Moments(zeros + n / k, np.zeros((k, 2, d)), zeros, zeros, zeros, None, 1.0)
+    model, chunks = Model(moments, "float32", X.dtype, False), Chunks.of(X, tasks.Scheduler(None))
+    scores, _ = block_scores(chunks, da.arange(n, chunks=n // 200), model)
+    assert 20_000 < len(tasks.graph_of([tasks.merged(sum, scores)])) < 100_000
+
+
+def test_no_bit_depends_on_the_threads():
+    X, labels = chunked(*blobs())
+    one, two = (cv.silhouette_samples(X, labels, n_jobs=n_jobs).compute() for n_jobs in (1, 2))
+    np.testing.assert_array_equal(one, two)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda X: X,
+        lambda X: X.astype("float32"),
+        lambda X: X[:, 0],
+        lambda X: X + 1e13,
+        lambda X: X * 1e-300,
+        lambda X: X * np.geomspace(1e250, 1e300, len(X))[:, None],
+        lambda X: (X * np.geomspace(1e-15, 1e15, len(X))[:, None]).astype("float32"),
+        lambda X: X * (np.arange(len(X)) > 230)[:, None] * 1e-200,
+    ],
+)
+def test_moments_merge(change):
+    X, labels = blobs()
+    X, labels = change(X), np.sort(labels) if X.ndim == 1 else labels
+    for function in cv.calinski_harabasz_score, cv.davies_bouldin_score:
+        assert function(*chunked(X, labels)) == pytest.approx(function(X, labels), rel=1e-12)
+
+
+@pytest.mark.parametrize("q", [0.5, 2, 3, 400, np.inf])
+def test_davies_bouldin_orders(q):
+    X, labels = blobs()
+    labels = np.sort(labels) - 1  # Chunks lack clusters, and some hold only noise.
+    expected = cv.davies_bouldin_score(X, labels, q=q, noise="exclude")
+    ours = cv.davies_bouldin_score(*chunked(X, labels), q=q, noise="exclude")
+    assert ours == pytest.approx(expected, rel=1e-12)
+
+
+def test_dispersion_and_its_conventions():
+    X, labels = blobs()
+    ours, expected = cv.dispersion(*chunked(X, labels)), cv.dispersion(X, labels)
+    np.testing.assert_allclose(ours.centroids, expected.centroids, rtol=1e-13)
+    assert ours.within == pytest.approx(expected.within, rel=1e-13)
+    assert cv.calinski_harabasz_score(*chunked(0.1 * labels, labels)) == np.inf
+    with pytest.warns(cv.ConventionWarning):
+        assert np.isnan(cv.calinski_harabasz_score(*chunked(0 * X + 0.1, labels)))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_the_estimate_draws_the_same_sample(monkeypatch, dtype):
+    monkeypatch.setattr(estimate, "SAMPLE_BYTES", 16_000)
+    monkeypatch.setattr(estimate, "SAMPLE_CELLS", 1500)
+    X, labels = blobs((3000, 3000, 2000, 500, 40))
+    X, options = X.astype(dtype), {"tol": 2e-3, "rng": 1, "noise": "exclude"}
+    expected = cv.estimate_silhouette(X, labels - 1, **options)
+    ours = cv.estimate_silhouette(da.from_array(X, (3000, -1)), labels - 1, **options)
+    assert not ours.exact
+    assert ours.n_scored == expected.n_scored
+    assert (ours.low, ours.high) == pytest.approx((expected.low, expected.high), abs=1e-7)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_the_estimate_is_exact_where_that_is_cheaper(metric):
+    X, labels = blobs()
+    ours = cv.estimate_silhouette(*chunked(X, labels), metric=metric)
+    assert ours.exact
+    assert ours.score == pytest.approx(cv.silhouette_score(X, labels, metric=metric), abs=1e-12)
+
+
+@pytest.mark.parametrize("noise", [None, "exclude", "singletons"])
+def test_tables_add(noise):
+    reference, labels = np.sort(blobs()[1]) - 1, blobs(seed=1)[1] - 1
+    on_dask = da.from_array(reference, (CUTS,)), da.from_array(labels, (LABEL_CUTS,))
+    expected = cv.contingency(reference, labels, noise=noise)
+    assert cv.contingency(*on_dask, noise=noise).to_dict() == expected.to_dict()
+    assert cv.adjusted_mutual_info_score(on_dask[0], labels, noise=noise) == expected.ami()
+
+
+@pytest.mark.parametrize(
+    "dtype", ["string", "category", pd.CategoricalDtype(list("ihgfedcbaz")), object]
+)
+def test_series_keep_their_names_and_order(dtype):
+    codes = blobs()[1]
+    labels = pd.Series(np.array(list("abcdefghi"))[codes]).astype(dtype)
+    ours = cv.contingency(dd.from_pandas(labels, npartitions=7), codes % 3)
+    assert ours.to_dict() == cv.contingency(labels, codes % 3).to_dict()
+
+
+def test_categories_that_differ_between_partitions():
+    labels = dd.from_pandas(pd.Series(list("ccbbaadd")), npartitions=4).astype("category")
+    ours = cv.contingency(labels, np.arange(8) // 3)
+    assert ours.to_dict() == cv.contingency(labels.compute(), np.arange(8) // 3).to_dict()
+
+
+def test_chunks_of_unknown_size_and_of_few_columns():
+    X, labels = blobs()
+    kept = (X[:, 0] > -1) & (np.arange(len(X)) >= 300)
+    lazy = da.from_array(X, (300, 2))[da.from_array(kept, 300)]
+    lazy_labels = da.from_array(labels, 500)[da.from_array(kept, 500)]
+    assert_same_silhouette(cv.silhouette(lazy, lazy_labels), cv.silhouette(X[kept], labels[kept]))
+
+
+def test_parquet_and_zarr(tmp_path):
+    zarr = pytest.importorskip("zarr")
+    X, labels = blobs()
+    frame = pd.DataFrame(X, columns=list("vwxyz")).assign(label=labels.astype(str))
+    dd.from_pandas(frame, npartitions=3).to_parquet(tmp_path / "rows")
+    zarr.open_array(tmp_path / "X", mode="w", shape=X.shape, chunks=(500, 3), dtype="f8")[:] = X
+    stored, expected = dd.read_parquet(tmp_path / "rows"), cv.silhouette_score(X, labels)
+    for points in stored[list("vwxyz")], da.from_zarr(str(tmp_path / "X")), X:
+        assert cv.silhouette_score(points, stored["label"]) == pytest.approx(expected, abs=1e-12)
+
+
+def test_a_frame_of_the_points():
+    X, labels = blobs()
+    ours = cv.silhouette(*chunked(X, labels), metric="cosine")
+    expected = cv.silhouette(X, labels, metric="cosine")
+    pd.testing.assert_frame_equal(ours.to_frame().compute(), expected.to_frame())
+    assert repr(ours) == repr(expected)
+
+
+@pytest.mark.parametrize("options", [{}, {"metric": "cosine", "noise": "singletons"}, {"tol": 0.1}])
+def test_evaluate(options):
+    X, labels = blobs()
+    X[:, 0] *= 100
+    reference, labels = labels % 3, np.where(labels == 3, -1, labels)
+    expected = cv.evaluate(X, labels, reference, **options)
+    ours = cv.evaluate(*chunked(X, labels), da.from_array(reference, 700), **options)
+    assert ours.scores == pytest.approx(expected.scores, rel=1e-11)
+    assert ours.notes == expected.notes
+    assert repr(ours) == repr(expected)
+    json.dumps(ours.to_dict(), allow_nan=False)
+
+
+def test_evaluate_with_one_cluster_keeps_the_external_scores():
+    X, labels = blobs()
+    ours = cv.evaluate(*chunked(X, 0 * labels), reference=labels)
+    assert ours.notes == cv.evaluate(X, 0 * labels, reference=labels).notes
+    assert ours.scores["ari"] == 0
+
+
+def test_warnings_come_once_and_point_at_the_caller():
+    X, labels = blobs()
+    for given, text in (labels - 1, "the label -1"), (labels / 2, "look like scores"):
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            cv.calinski_harabasz_score(*chunked(X, given))
+        assert [(text in str(w.message), w.filename) for w in caught] == [(True, __file__)]
+
+
+@pytest.mark.parametrize(
+    ("value", "dtype", "metric"),
+    [
+        (np.nan, float, "euclidean"),
+        (np.inf, float, "cosine"),
+        (0, float, "cosine"),
+        ("seven", object, "sqeuclidean"),
+        (1e308, float, "euclidean"),
+    ],
+)
+def test_bad_rows_are_named_by_their_number_in_the_whole(value, dtype, metric):
+    X, labels = blobs()
+    X = X.astype(dtype)
+    X[[1100] if value == 1e308 else [431, 700, 1100]] = value
+    labels[1100] = 9
+    assert_same_error(cv.silhouette_score, (X, labels), chunked(X, labels), metric=metric)
+
+
+def test_missing_labels_are_counted_over_all_chunks():
+    X, labels = blobs()
+    labels = np.where(np.isin(np.arange(len(X)), [600, 640, 1199]), np.nan, labels)
+    assert_same_error(cv.evaluate, (X, labels), chunked(X, labels))
+    series = pd.Series(labels).astype("Int64")
+    lazy = dd.from_pandas(series, npartitions=5)
+    assert_same_error(cv.adjusted_rand_score, (X[:, 0] > 0, series), (X[:, 0] > 0, lazy))
+
+
+@pytest.mark.parametrize(
+    ("X", "labels"),
+    [
+        (np.ones((6, 2)), np.arange(5) % 2),
+        (np.ones((6, 2)), np.zeros(6, int)),
+        (np.ones((6, 2)), np.arange(6)),
+        (np.ones((6, 2)), np.ones((6, 2))),
+        (np.ones((6, 2)), np.ones(0)),
+        (np.ones((6, 2, 2)), np.arange(6) % 2),
+        (np.ones((6, 0)), np.arange(6) % 2),
+        (np.ones((0, 2)), np.ones(0)),
+        (np.ones((6, 2), complex), np.arange(6) % 2),
+    ],
+)
+def test_bad_shapes(X, labels):
+    on_dask = da.from_array(X, 4), da.from_array(labels, 4)
+    assert_same_error(cv.calinski_harabasz_score, (X, labels), on_dask)
+
+
+def test_bad_tables():
+    for first, second in ([0, 1, 1], [0, 1]), ([-1, -1, 0], [0, 1, -1]):
+        on_dask = da.from_array(first, 2), da.from_array(second, 2)
+        assert_same_error(cv.rand_score, (first, second), on_dask, noise="exclude")
+
+
+def test_series_in_another_order_are_refused():
+    labels = pd.Series(np.arange(12) // 3)
+    swapped = labels.iloc[[0, 1, 2, 3, 4, 11, 6, 7, 8, 9, 10, 5]]
+    lazy = dd.from_pandas(swapped, npartitions=3, sort=False)
+    for other in labels, dd.from_pandas(labels, npartitions=2):
+        with pytest.raises(ValueError, match=r"same keys in a different order \(first at row 5\)"):
+            cv.adjusted_rand_score(other, lazy)
+    assert cv.adjusted_rand_score(labels, dd.from_pandas(labels, npartitions=5)) == 1
+    assert cv.adjusted_rand_score(labels.set_axis(range(5, 17)), lazy) < 1
+
+
+def halves(X, k=2):
+    return np.arange(len(X)) % k
+
+
+@pytest.mark.parametrize(
+    ("name", "call"),
+    [
+        ("manhattan", lambda X, y: cv.silhouette_score(X, y, metric="manhattan")),
+        ("precomputed", lambda X, y: cv.silhouette_score(X, y, metric="precomputed")),
+        ("w=", lambda X, y: cv.silhouette_score(X, y, w=[1, 2])),
+        ("sample_weight", lambda X, y: cv.davies_bouldin_score(X, y, sample_weight=[1] * 20)),
+        ("sample_weight", lambda X, y: cv.evaluate(X, y, sample_weight=[1] * 20)),
+        ("sample_weight", lambda X, y: cv.silhouette(np.eye(20, 2), halves(X), sample_weight=y)),
+        ("dunn", lambda X, y: cv.evaluate(X, y, indices="all")),
+        ("dunn_score", lambda X, y: cv.dunn_score(X, y)),
+        ("dunn_score", lambda X, y: cv.dunn_score(np.eye(20, 2), y)),
+        ("dbcv", lambda X, y: cv.dbcv(X, y)),
+        ("compare", lambda X, y: cv.compare(X, {"a": y})),
+        ("choose_k", lambda X, y: cv.choose_k(X, halves, ks=[2, 3])),
+        ("gap_statistic", lambda X, y: cv.gap_statistic(X, halves, ks=[1, 2])),
+        ("stability", lambda X, y: cv.stability(X, halves)),
+        ("prediction_strength", lambda X, y: cv.prediction_strength(X, halves, ks=[2, 3])),
+        ("structure_test", lambda X, y: cv.structure_test(X, halves)),
+        ("Scorer", lambda X, y: cv.scorer("silhouette")(halves, X)),
+        ("from_counts", lambda X, y: cv.Contingency.from_counts(X)),
+        ("Delayed", lambda X, y: cv.rand_score(y.to_delayed()[0], y)),
+    ],
+)
+def test_the_rest_is_refused_by_name_before_any_work(name, call):
+    with pytest.raises(ValueError, match=f"{name}.*Dask|Dask.*{name}"):
+        call(never_computed(20, 2), never_computed(20))
+
+
+def test_sample_size_and_plots_are_refused():
+    X, labels = chunked(*blobs())
+    with pytest.raises(ValueError, match="sample_size is not supported on Dask"):
+        cv.silhouette_score(X, labels, sample_size=10)
+    with pytest.raises(ValueError, match=r"plot.* is not supported on Dask"):
+        cv.silhouette(X, labels, metric="cosine").plot()
