@@ -122,14 +122,15 @@ def _timed(function: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
 
 
 def print_scaling() -> None:
-    """The best of three runs of each case."""
+    """The median of five runs of each case."""
     for dtype in Scaling.params[1]:
-        best = []
+        times = []
         for on in Scaling.params[0]:
             (case := Scaling()).setup(on, dtype)
-            best.append(min(_timed(case.time_silhouette, on, dtype)[0] for _ in range(3)))
+            times.append(np.median([_timed(case.time_silhouette, on, dtype)[0] for _ in range(5)]))
             case.teardown(on, dtype)
-        print(f"{dtype}: threads {best[0]:.2f} s, workers {best[1]:.2f} s, {best[0] / best[1]:.0%}")
+        threads, workers = times
+        print(f"{dtype}: threads {threads:.2f} s, workers {workers:.2f} s, {threads / workers:.0%}")
 
 
 def print_large() -> None:

@@ -140,7 +140,7 @@ def test_a_hundred_million_points_take_under_100000_tasks(monkeypatch):
     moments = Moments(zeros + n / k, np.zeros((k, 2, d)), zeros, zeros, zeros, None, 1.0)
     model, chunks = Model(moments, "float32", X.dtype, False), Chunks.of(X, tasks.Scheduler(None))
     scores, _ = block_scores(chunks, da.arange(n, chunks=n // 200), model)
-    assert 20_000 < len(tasks.graph_of([tasks.merged(sum, scores)])) < 100_000
+    assert 20_000 < len(tasks.graph_of([tasks.merged(sum, scores)], "all")) < 100_000
 
 
 def test_no_bit_depends_on_the_threads():

@@ -106,6 +106,8 @@ def measure_blocks(
     for pair in combinations_with_replacement(range(len(spans)), 2):
         sides = sorted(set(pair))
         meeting = task(_meet, sides, [blocks[i] for i in sides], [shapes[i] for i in sides])
+        if len(sides) == 2:  # Pruning makes many of these short, so they even out the finish.
+            meeting = replace(meeting, priority=-1)
         for i in sides:
             meetings[i].append(meeting)
     return [

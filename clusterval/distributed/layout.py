@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 Integers = NDArray[np.int64]
 
 # A task measures two blocks. Smaller ones share the work more evenly, and cost more to schedule.
-BLOCK_ROWS = 1 << 15
+BLOCK_ROWS = 1 << 16
 BLOCK_BYTES = 1 << 25
 # Blocks grow rather than pass this number, which keeps the tasks for their pairs under 33,000.
 MAX_BLOCKS = 256

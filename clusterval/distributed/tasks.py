@@ -2,6 +2,7 @@
 
 import pickle
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -14,6 +15,7 @@ from dask import task_spec
 from dask.array import Array
 from dask.base import get_scheduler
 from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
 from dask.sizeof import sizeof
 from dask.utils import ensure_dict
 
@@ -37,6 +39,8 @@ class Task:
     key: Any
     layer: Mapping[Any, Any]
     needs: Sequence["Task"] = ()
+    priority: int = 0
+    """Of the tasks that are ready, a cluster runs those of higher priority first."""
 
 
 class Parcel:
@@ -81,8 +85,8 @@ def pieces_of(collection: Any, *, optimize: bool = False) -> list[Task]:
     return [Task(piece.key, layer) for piece in pieces]
 
 
-def graph_of(results: Sequence[Task]) -> dict[Any, Any]:
-    """The whole Dask graph of some tasks."""
+def graph_of(results: Sequence[Task], name: str) -> Any:
+    """The whole Dask graph of some tasks, as one layer of that name."""
     seen, waiting, layers = set(results), list(results), {}
     while waiting:
         current = waiting.pop()
@@ -90,14 +94,17 @@ def graph_of(results: Sequence[Task]) -> dict[Any, Any]:
         fresh = [needed for needed in current.needs if needed not in seen]
         seen.update(fresh)
         waiting += fresh
-    return {key: value for layer in layers.values() for key, value in layer.items()}
+    graph = {key: value for layer in layers.values() for key, value in layer.items()}
+    priorities = defaultdict(int, {each.key: each.priority for each in seen if each.priority})
+    annotations = {"priority": priorities.__getitem__} if priorities else None
+    return HighLevelGraph({name: MaterializedLayer(graph, annotations)}, {name: set()})
 
 
 def as_array(pieces: Sequence[Task], lengths: Sequence[int], dtype: Any) -> Any:
     """Tasks that give 1-D arrays of these lengths, as one Dask array."""
-    name, graph = f"clusterval-{uuid4().hex}", graph_of(pieces)
-    for i, piece in enumerate(pieces):
-        graph[name, i] = task_spec.Alias((name, i), piece.key)
+    name = f"clusterval-{uuid4().hex}"
+    chunks = {(name, i): task_spec.Alias((name, i), piece.key) for i, piece in enumerate(pieces)}
+    graph = graph_of([Task(None, chunks, pieces)], name)
     return Array(graph, name, (tuple(lengths),), meta=np.empty(0, dtype))
 
 
@@ -123,11 +130,11 @@ class Scheduler:
 
     def run(self, collection: Any) -> Any:
         """Compute a Dask collection."""
-        return collection.compute(**self._options())
+        return collection.compute(optimize_graph=False, **self._options())
 
     def compute(self, result: Task) -> Any:
         """Run a task and what it needs. Bad input that `on_rows` found is raised here."""
-        value = self.run(Delayed(result.key, graph_of([result])))
+        value = self.run(Delayed(result.key, graph_of([result], result.key)))
         if isinstance(value, RowError):
             raise value
         return value
