@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 
 import clusterval as cv
 from clusterval.selection.choice import most_picked, most_stable
+from clusterval.selection.references import Box
 
 cluster = pytest.importorskip("sklearn.cluster")
 
@@ -65,6 +66,32 @@ def test_noise_has_one_cluster_even_if_ks_starts_at_two(draw, d):
     assert result.labels.tolist() == [0] * 150
     assert len(result.curves["gap"]) == 5
     assert "no sign of clusters" in repr(result)
+
+
+@pytest.mark.parametrize("is_rotated", [False, True])
+def test_uniform_noise_on_uneven_scales_has_one_cluster(is_rotated):
+    rng = np.random.default_rng(0)
+    X = rng.random((600, 5)) * [10, 1, 1, 1, 1]
+    X = X @ np.linalg.qr(rng.normal(size=(5, 5)))[0] if is_rotated else X
+    result = cv.choose_k(X, cluster.KMeans(n_init=1), ks=[4, 8], n_references=8, rng=0)
+    assert result.gap.gap[-1] - result.gap.gap[0] > 0.3  # The gap alone is fooled.
+    assert result.best_k == 1
+
+
+@pytest.mark.parametrize("box", ["pca", "axes"])
+def test_controls_have_the_proportions_of_the_data(box):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([30 * rng.random(5000), rng.normal(size=5000), np.ones(5000)])
+    spreads = Box.around(X, box).in_proportion().draw(rng).std(axis=0)
+    assert_allclose(spreads, X.std(axis=0), rtol=0.05, atol=1e-9)
+
+
+@pytest.mark.parametrize(("k", "largest"), [(4, 10), (10, 12), (15, 17)])
+def test_the_default_range_grows_to_hold_the_clusters(k, largest):
+    X = 20 * np.eye(k).repeat(10, axis=0) + np.random.default_rng(0).normal(size=(10 * k, k))
+    result = cv.choose_k(X, WARD, n_references=4, rng=0)
+    assert (result.best_k, result.ks.tolist()) == (k, list(range(1, largest + 1)))
+    assert list(result.labelings) == result.gap.ks.tolist() == [1, *result.reports]
 
 
 def test_references_for_large_data_are_small_and_scaled_up():

@@ -84,7 +84,7 @@ def test_gap_finds_blobs_and_noise():
     assert (result.best_k, set(result.picks.values()), result.notes) == (3, {3}, ())
     assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["best_k"] == 3
     assert cv.gap_statistic(NOISE, ks=range(1, 4), **options).best_k == 1
-    assert "edge of ks" in repr(cv.gap_statistic(BLOBS, ks=range(1, 4), **options))
+    assert "edge of the range" in repr(cv.gap_statistic(BLOBS, ks=range(1, 4), **options))
 
 
 @pytest.mark.parametrize("scale", [1e-200, 1e200])
@@ -105,7 +105,7 @@ def test_clusters_without_spread_have_an_infinite_gap():
     ("change", "message"),
     [
         ({"ks": [0, 2]}, "at least 1"),
-        ({"ks": [2.5]}, "whole numbers"),
+        ({"ks": [2.5]}, "whole number"),
         ({"ks": []}, "at least one k"),
         ({"ks": range(1, 10**12)}, "less than the 90 rows"),
         ({"n_references": 1}, "n_references"),

@@ -10,14 +10,17 @@ from numpy.typing import NDArray
 
 from clusterval.runtime.results import cell_text, jsonable
 from clusterval.selection.gap import Gap
+from clusterval.selection.ks import RULES
 from clusterval.selection.report import Report
 from clusterval.selection.summary import Columns, Section, Summarised
 
+# Tibshirani's own rule stops at the first dip, which comes early when clusters are many.
+GAP_RULE = "globalSEmax"
 # Standard errors by which some gap must exceed that of k = 1 for the data to count as clustered.
 CLEAR_RISE = 2.0
-# With many rows the errors vanish, and a box that fits noise imperfectly would pass that test.
-# So the rise must also exceed this share of the fall in the references' log W, capped at 1.
-LEAST_RISE = 0.15
+# Many values of k are tested, and with many rows the errors vanish. So the rise must also exceed
+# this share of the fall in the references' log W, capped at 1: less for the closer controls.
+LEAST_RISE, LEAST_CONTROL_RISE = 0.15, 0.05
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -100,11 +103,22 @@ class KChoice(Summarised):
         ]
 
 
-def clear_rises(gap: Gap) -> NDArray[np.bool_]:
-    """Whether each gap is clearly above the first, which is that of k = 1."""
-    expected = gap.reference_log_within.mean(axis=0)
-    least = LEAST_RISE * np.minimum(expected[0] - expected, 1)
-    return gap.gap - gap.gap[0] > np.maximum(CLEAR_RISE * np.hypot(gap.se, gap.se[0]), least)
+def _clear_rises(gap: Gap, references: NDArray[np.float64], share: float) -> NDArray[np.bool_]:
+    """Whether each gap, against these references' log W, is clearly above that of k = 1."""
+    expected = references.mean(axis=0)
+    fall = expected[0] - expected
+    rise = gap.log_within[0] - gap.log_within - fall
+    least = share * np.minimum(fall, 1)
+    return rise > np.maximum(CLEAR_RISE * np.hypot(gap.se, gap.se[0]), least)
+
+
+def gap_pick(gap: Gap, controls: NDArray[np.float64]) -> int:
+    """The gap's k, among those that rise against both its own references and the controls."""
+    rises = _clear_rises(gap, gap.reference_log_within, LEAST_RISE)
+    rises &= _clear_rises(gap, controls, LEAST_CONTROL_RISE)
+    if not rises.any():
+        return 1
+    return int(gap.ks[rises][RULES[GAP_RULE](gap.gap[rises], gap.se[rises])])
 
 
 def most_picked(picks: dict[str, int], silhouettes: dict[int, float]) -> int:

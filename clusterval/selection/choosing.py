@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from clusterval.inputs.partition import Partition
 from clusterval.inputs.space import Space
 from clusterval.runtime.notices import UndefinedScoreError
-from clusterval.selection.choice import KChoice, clear_rises, most_picked, most_stable
+from clusterval.selection.choice import GAP_RULE, KChoice, gap_pick, most_picked, most_stable
 from clusterval.selection.clusterers import Clusterer, draw_seed
 from clusterval.selection.evaluator import DEFAULT_INTERNAL, Evaluator
-from clusterval.selection.gap import Gap, gap_of, within_curves
-from clusterval.selection.ks import RULES, check_ks, edge_notes
+from clusterval.selection.gap import Gap, gap_of, reference_curves, within_curves
+from clusterval.selection.ks import DEFAULT_LARGEST_K, check_ks, edge_notes
 from clusterval.selection.parameters import documented
 from clusterval.selection.references import Box, BoxKind, check_box
 from clusterval.selection.repeats import Repeats, check_count, child_seeds
@@ -24,8 +24,12 @@ from clusterval.selection.rows import Rows
 from clusterval.selection.sweep import fit_each_k, sweep_notes
 
 DEFAULT_CRITERIA = (*DEFAULT_INTERNAL, "gap")
-# Tibshirani's own rule stops at the first dip, which comes early when clusters are many.
-GAP_RULE = "globalSEmax"
+# Principal axes of equal spread point anywhere, so the box is too wide along them, and uniform
+# noise gains on it as k grows. A few control references, in the data's proportions, show that.
+N_CONTROLS = 3
+# Without `ks`, the indices look this far, if the clusters would have enough rows. The criteria
+# that cost many fits follow them past the usual values only as far as they find something.
+FURTHEST_K, FEWEST_ROWS_PER_CLUSTER, PAST_THE_PICKS = 20, 5, 2
 # A reference has no more rows than the larger of these allows. Fitting the references would
 # otherwise take nearly all of the time, to shrink errors that no longer decide anything.
 REFERENCE_ROWS, REFERENCE_ROWS_PER_CLUSTER = 2500, 100
@@ -52,7 +56,8 @@ def choose_k(
 
     `best_k` is 1 if no k has a gap clearly above that of k = 1. Otherwise it is the k with most
     picks. A tie goes to the gap's pick if another criterion shares it and it is not the largest
-    k tried, and otherwise to the higher silhouette.
+    k tried, and otherwise to the higher silhouette. Without `ks`, the indices also look at k up
+    to 20, and the range grows past 10 if one of them peaks near or beyond that.
 
     Parameters
     ----------
@@ -89,7 +94,6 @@ def choose_k(
     stability = stability or "stability" in criteria
     indices = [name for name in criteria if name not in ("gap", "stability")]
     whole, rng = Clusterer.of(clusterer, k_varies=True), np.random.default_rng(rng)
-    curves: dict[str, NDArray[np.float64]] = {}
     errors: dict[str, NDArray[np.float64]] = {}
     with Repeats(n_jobs, progress) as repeats, repeats.runner() as runner:
         X, last = whole.preprocess(X, draw_seed(rng))
@@ -99,32 +103,34 @@ def choose_k(
         if (space := evaluator.space) is None:
             raise ValueError("X is None, so there is nothing to cluster")
         rows = Rows.of(X, last, True) if space.kind == "precomputed" else Rows(space.values)
-        ks = check_ks(ks, space.n)
-        all_ks = sorted({1, *ks})
-        null, no_gap = _null_for(space, box, criteria, ks[-1])
-        rounds = 2 + n_references * (null is not None) + n_resamples * stability
-        repeats.progress.expect(rounds * len(all_ks))
+        is_scouting = ks is None
+        ks = check_ks(ks, space.n, largest=_furthest_k(space.n))
+        null, no_gap = _null_for(space, box, criteria)
+        later_rounds = (n_references + N_CONTROLS) * (null is not None) + n_resamples * stability
+        repeats.progress.expect((2 + later_rounds) * len(ks))
 
-        partitions = fit_each_k(rows.values, last, all_ks, rng, repeats)
-        gap = None
+        partitions, reports = fit_each_k(rows.values, last, sorted({1, *ks}), rng, repeats), {}
+        for k in list(partitions)[1:]:
+            reports[k] = evaluator.report(partitions[k])
+            repeats.progress.advance(1)
+        if is_scouting:
+            ks = _worth_testing(ks, _index_picks(ks, _index_curves(scored, ks, reports)))
+            partitions, reports = {k: partitions[k] for k in ks}, {k: reports[k] for k in ks[1:]}
+        curves = _index_curves(indices, ks, reports)
+        gap, picks = None, _index_picks(ks, curves)
+        repeats.progress.expect(later_rounds * len(partitions))
         if null is not None:
-            logs = within_curves(
-                space.points.values, partitions, null, last, n_references, rng, repeats
+            gap, picks["gap"] = _gap_and_pick(
+                space.points.values, partitions, null, box, last, n_references, rng, repeats
             )
-            gap = gap_of(all_ks, *logs, GAP_RULE, box, [])
             curves["gap"], errors["gap"] = gap.gap[-len(ks) :], gap.se[-len(ks) :]
         if stability:
             seeds = child_seeds(rng, n_resamples)
             ari = np.array([_resampled_ari(rows, last, k, partitions, seeds, repeats) for k in ks])
             curves["stability"] = ari.mean(axis=1)
             errors["stability"] = ari.std(axis=1, ddof=1) / np.sqrt(n_resamples)
-        reports = {}
-        for k in all_ks[1:]:
-            reports[k] = evaluator.report(partitions[k])
-            repeats.progress.advance(1)
+            picks["stability"] = ks[most_stable(curves["stability"], errors["stability"])]
 
-    curves = {name: _index_curve(name, ks, reports) for name in indices} | curves
-    picks = _picks(ks, curves, errors, gap)
     if not picks:
         reasons = reports[ks[-1]].notes[:1] if criteria else ("criteria is empty",)
         raise UndefinedScoreError(" ".join(["no criterion has a value at any k.", *reasons]))
@@ -144,16 +150,43 @@ def choose_k(
     )
 
 
-def _null_for(space: Space, box: BoxKind, criteria: list[str], k: int) -> tuple[Box | None, str]:
+def _furthest_k(n: int) -> int:
+    return min(max(n // FEWEST_ROWS_PER_CLUSTER, DEFAULT_LARGEST_K), FURTHEST_K)
+
+
+def _worth_testing(ks: list[int], picks: dict[str, int]) -> list[int]:
+    """The usual values of k, and any others up to just past the indices' picks."""
+    largest = max(max(picks.values(), default=0) + PAST_THE_PICKS, DEFAULT_LARGEST_K)
+    return [k for k in ks if k <= largest]
+
+
+def _null_for(space: Space, box: BoxKind, criteria: list[str]) -> tuple[Box | None, str]:
     """The box of the references, or why there is none."""
     if "gap" not in criteria:
-        return None, "it is not in criteria"
+        return None, "it is not among the criteria"
     try:
         points = space.points.values
     except UndefinedScoreError:
         return None, "its references need dense, complete features"
-    n = min(len(points), max(REFERENCE_ROWS, REFERENCE_ROWS_PER_CLUSTER * k))
-    return replace(Box.around(points, box), n=n), ""
+    return Box.around(points, box), ""
+
+
+def _gap_and_pick(
+    points: NDArray[Any],
+    partitions: dict[int, Partition],
+    null: Box,
+    box: BoxKind,
+    clusterer: Clusterer,
+    n_references: int,
+    rng: np.random.Generator,
+    repeats: Repeats,
+) -> tuple[Gap, int]:
+    ks = list(partitions)
+    null = replace(null, n=min(null.n, max(REFERENCE_ROWS, REFERENCE_ROWS_PER_CLUSTER * ks[-1])))
+    logs = within_curves(points, partitions, null, clusterer, n_references, rng, repeats)
+    gap = gap_of(ks, *logs, GAP_RULE, box, [])
+    controls = reference_curves(null.in_proportion(), clusterer, ks, N_CONTROLS, rng, repeats)
+    return gap, gap_pick(gap, controls)
 
 
 def _resampled_ari(
@@ -170,29 +203,22 @@ def _resampled_ari(
     return list(repeats.map(Resampler(rows, clusterer, k, partitions[k]).ari, seeds))
 
 
-def _index_curve(name: str, ks: list[int], reports: dict[int, Report]) -> NDArray[np.float64]:
-    return np.array([reports[k].score_of_all_rows(name) if k > 1 else np.nan for k in ks])
+def _index_curves(
+    names: list[str], ks: list[int], reports: dict[int, Report]
+) -> dict[str, NDArray[np.float64]]:
+    return {
+        name: np.array([reports[k].score_of_all_rows(name) if k > 1 else np.nan for k in ks])
+        for name in names
+    }
 
 
-def _picks(
-    ks: list[int],
-    curves: dict[str, NDArray[np.float64]],
-    errors: dict[str, NDArray[np.float64]],
-    gap: Gap | None,
-) -> dict[str, int]:
-    picks = {}
-    for name, curve in curves.items():
-        if name == "gap" and gap is not None:
-            rises = clear_rises(gap)
-            candidates = gap.ks[rises].tolist()
-            pick = RULES[GAP_RULE]
-            picks[name] = candidates[pick(gap.gap[rises], gap.se[rises])] if candidates else 1
-        elif name == "stability":
-            picks[name] = ks[most_stable(curve, errors[name])]
-        elif not np.isnan(curve).all():
-            merits = merit(name, curve)
-            picks[name] = ks[int((merits == np.nanmax(merits)).argmax())]
-    return picks
+def _index_picks(ks: list[int], curves: dict[str, NDArray[np.float64]]) -> dict[str, int]:
+    merits = {name: merit(name, curve) for name, curve in curves.items()}
+    return {
+        name: ks[int((values == np.nanmax(values)).argmax())]
+        for name, values in merits.items()
+        if not np.isnan(values).all()
+    }
 
 
 def _verdict_notes(

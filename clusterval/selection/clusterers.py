@@ -40,6 +40,8 @@ class Clusterer:
     template: Any
     k_parameter: str | None = None
     unset_seeds: tuple[str, ...] = ()
+    is_plain: bool = False
+    """Whether `set_params` would only assign attributes, which is far quicker done directly."""
 
     @classmethod
     def of(cls, clusterer: Any, *, k_varies: bool) -> Self:
@@ -57,13 +59,16 @@ class Clusterer:
                 f"{'f(X, k)' if k_varies else 'f(X)'} that returns labels, "
                 f"not {type(clusterer).__name__}"
             )
-        estimator = require("sklearn.base", "select").clone(clusterer, safe=False)
+        base = require("sklearn.base", "select")
+        estimator = base.clone(clusterer, safe=False)
         unset_seeds = tuple(
             name
             for name, value in _parameters(estimator).items()
             if name.rpartition("__")[2] == "random_state" and value is None
         )
-        return cls(estimator, _k_parameter(estimator) if k_varies else None, unset_seeds)
+        is_plain = getattr(type(estimator), "set_params", None) is base.BaseEstimator.set_params
+        is_plain = is_plain and not any("__" in name for name in _parameters(estimator))
+        return cls(estimator, _k_parameter(estimator) if k_varies else None, unset_seeds, is_plain)
 
     @property
     def is_pipeline(self) -> bool:
@@ -119,7 +124,11 @@ class Clusterer:
 
     def _seeded(self, seed: int, settings: dict[Any, Any]) -> Any:
         model = copy.deepcopy(self.template)
-        if settings := dict.fromkeys(self.unset_seeds, seed) | settings:
+        settings = dict.fromkeys(self.unset_seeds, seed) | settings
+        if self.is_plain:
+            for name, value in settings.items():
+                setattr(model, name, value)
+        elif settings:
             model.set_params(**settings)
         return model
 

@@ -247,8 +247,8 @@ def _notes(
     estimates = {name: report.estimate for name, report in reports.items() if report.estimate}
     if reach := max((each.high - each.low for each in estimates.values()), default=0) / 2:
         yield (
-            f"The silhouettes are estimates, to within {reach:.2g}: a smaller tol may reorder "
-            "labelings that are that close."
+            f"The silhouettes are estimates, to within {reach:.2g}: a tighter tolerance may "
+            "reorder labelings that are that close."
         )
     has_internal = any(INDICES[index].kind == "internal" for index in ranks)
     if has_internal and len({report.coverage for report in reports.values()}) > 1:

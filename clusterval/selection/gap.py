@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -143,11 +144,23 @@ def within_curves(
     repeats: Repeats,
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """log W at each k, for the data and for each reference. A reference serves every k."""
-    task = partial(_reference_curve, null, clusterer, list(partitions))
-    references = list(repeats.map(task, child_seeds(rng, n_references), len(partitions)))
+    references = reference_curves(null, clusterer, list(partitions), n_references, rng, repeats)
     # W grows in proportion to the rows, of which a reference may have fewer.
     shortfall = np.log(len(points) / null.n)
-    return _log_within(points, partitions.values()), np.array(references) + shortfall
+    return _log_within(points, partitions.values()), references + shortfall
+
+
+def reference_curves(
+    null: Box,
+    clusterer: Clusterer,
+    ks: list[int],
+    n_references: int,
+    rng: np.random.Generator,
+    repeats: Repeats,
+) -> NDArray[np.float64]:
+    """log W of each reference (a row) at each k."""
+    task = partial(_reference_curve, null, clusterer, ks)
+    return np.array(list(repeats.map(task, child_seeds(rng, n_references), len(ks))))
 
 
 def gap_of(
@@ -180,12 +193,12 @@ def _reference_curve(
     rng = np.random.default_rng(seed)
     points = null.draw(rng)
     where = f"reference {number}"
-    return _log_within(
-        points, (partition_at(points, clusterer, where, (k, draw_seed(rng))) for k in ks)
-    )
+    # All fits come first: measuring after each one would find the processor's caches cold.
+    partitions = [partition_at(points, clusterer, where, (k, draw_seed(rng))) for k in ks]
+    return _log_within(points, partitions)
 
 
-def _log_within(points: NDArray[Any], partitions: Any) -> NDArray[np.float64]:
+def _log_within(points: NDArray[Any], partitions: Iterable[Partition]) -> NDArray[np.float64]:
     with Runner(n_jobs=1, progress=False) as runner:
         checked = check_points(points, runner)
         within = [cluster_moments(checked, each, runner).scaled_within for each in partitions]

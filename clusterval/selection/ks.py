@@ -12,21 +12,23 @@ Curve = NDArray[np.float64]
 DEFAULT_LARGEST_K = 10
 
 
-def check_ks(ks: Any, n: int, rows: str = "rows of X") -> list[int]:
-    """The distinct values of `ks` in rising order, all below `n`. None is 1 to 10."""
+def check_ks(
+    ks: Any, n: int, rows: str = "rows of X", largest: int = DEFAULT_LARGEST_K
+) -> list[int]:
+    """The distinct values of `ks` in rising order, all below `n`. None is 1 to `largest`."""
     if ks is None:
-        ks = range(1, max(min(DEFAULT_LARGEST_K, n - 1), 2) + 1)
+        ks = range(1, max(min(largest, n - 1), 2) + 1)
     if not isinstance(ks, Iterable):
         raise TypeError(f"ks must list the values of k to try, such as range(1, 11), not {ks!r}")
     checked = set()
     for k in ks:
         if not isinstance(k, Integral) or int(k) < 1:
-            raise ValueError(f"ks must hold whole numbers of at least 1, not {k!r}")
+            raise ValueError(f"each k must be a whole number of at least 1, not {k!r}")
         if int(k) >= n:
-            raise ValueError(f"ks holds {k}, but k must be less than the {n:,} {rows}")
+            raise ValueError(f"cannot try k={k}: k must be less than the {n:,} {rows}")
         checked.add(int(k))
     if max(checked, default=0) < 2:
-        raise ValueError("ks must hold at least one k above 1")
+        raise ValueError("the values to try must include at least one k above 1")
     return sorted(checked)
 
 
@@ -34,8 +36,8 @@ def edge_notes(picks: dict[str, int], ks: Sequence[int], floor: int = 1) -> list
     """Say which picks sit at an end of `ks`. No k below `floor` is left to try."""
     ends = [(ks[-1], "largest", "larger")] + [(ks[0], "smallest", "smaller")] * (ks[0] > floor)
     return [
-        f"The pick of {', '.join(names)} is k={k}, the {end} k tried. That is the edge of ks: "
-        f"a {beyond} k may do better."
+        f"The pick of {', '.join(names)} is k={k}, the {end} k tried. That is the edge of the "
+        f"range: a {beyond} k may do better."
         for k, end, beyond in ends
         if (names := [name for name, pick in picks.items() if pick == k])
     ]

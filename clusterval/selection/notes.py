@@ -69,7 +69,7 @@ def silhouette_notes(score: float, silhouette: "Silhouette | None") -> Iterator[
     if score < WEAK_SILHOUETTE:
         yield (
             f"The silhouette is under {WEAK_SILHOUETTE}: the clusters overlap, or are not round. "
-            "structure_test() tells whether data with no clusters would score as well."
+            "Data with no clusters may score as well, so test for structure."
         )
 
 

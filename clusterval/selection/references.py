@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -24,6 +24,8 @@ class Box:
 
     corner: NDArray[np.float64]
     edges: NDArray[np.float64]
+    spreads: NDArray[np.float64]
+    """The points' standard deviation along each edge, as a share of its length."""
     n: int
     dtype: np.dtype[Any]
 
@@ -36,21 +38,29 @@ class Box:
         # A sum of the rows, and any corner of a rotated box, must be a finite number.
         if max(high.max(), -low.min()) > float(np.finfo(points.dtype).max) / (4 * points.size):
             raise ValueError("the values of X are too large to draw a box around; scale them down")
-        if kind == "axes":
-            return cls(low, high - low, len(points), points.dtype)
         centre = points.mean(axis=0, dtype=np.float64)
         n, d = points.shape
         blocks = np.array_split(points, max(n // max(BLOCK_CELLS // d, 4 * d), 1))
+        if kind == "axes":
+            shares = (_per_length(block - centre, high - low) for block in blocks)
+            spreads = np.sqrt(sum(np.square(share).sum(axis=0) for share in shares) / n)
+            return cls(low, high - low, spreads, n, points.dtype)
         # The triangle of a QR has the principal axes of its rows, and squares nothing.
         triangle: Any = np.empty((0, d))
         for block in blocks:
             triangle = np.linalg.qr(np.vstack([triangle, block - centre]), mode="r")
-        axes = np.linalg.svd(triangle, full_matrices=False)[2]
+        _, norms, axes = np.linalg.svd(triangle, full_matrices=False)
         low, high = np.full(len(axes), np.inf), np.full(len(axes), -np.inf)
         for block in blocks:
             along = (block - centre) @ axes.T
             low, high = np.minimum(low, along.min(axis=0)), np.maximum(high, along.max(axis=0))
-        return cls(centre + low @ axes, (high - low)[:, None] * axes, len(points), points.dtype)
+        spreads = _per_length(norms / np.sqrt(n), high - low)
+        return cls(centre + low @ axes, (high - low)[:, None] * axes, spreads, n, points.dtype)
+
+    def in_proportion(self) -> Self:
+        """The largest box inside this one whose sides are in proportion to the points' spreads."""
+        shrink = self.spreads / self.spreads.max()
+        return replace(self, edges=(self.edges.T * shrink).T)
 
     def draw(self, rng: np.random.Generator) -> NDArray[Any]:
         """`n` points, in the data's precision."""
@@ -58,6 +68,10 @@ class Box:
         points = unit * self.edges if self.edges.ndim == 1 else unit @ self.edges
         points += self.corner
         return points.astype(self.dtype, copy=False)
+
+
+def _per_length(values: NDArray[np.float64], lengths: NDArray[np.float64]) -> NDArray[np.float64]:
+    return values / np.where(lengths > 0, lengths, np.inf)
 
 
 def check_box(kind: Any) -> None:

@@ -49,6 +49,7 @@ class Repeats:
     def __enter__(self) -> Self:
         self._joblib = require("joblib", "select")
         self._stack.enter_context(_one_thread())
+        self._stack.enter_context(_no_inner_pool())
         self._stack.callback(self.progress.close)
         return self
 
@@ -81,7 +82,7 @@ class Repeats:
                     self._n_workers = 1
             else:
                 start = time.monotonic()
-                outcome = _run_alone(task, items[position])
+                outcome = task(items[position])
                 self._seconds += time.monotonic() - start
                 position += 1
                 yield outcome
@@ -92,7 +93,7 @@ class Repeats:
         settings = sys.modules["sklearn"].get_config() if "sklearn" in sys.modules else None
         with self._joblib.parallel_config("loky", inner_max_num_threads=1):
             parallel = self._joblib.Parallel(self._n_workers, return_as="generator")
-        return parallel(self._joblib.delayed(_run_alone)(task, item, settings) for item in items)
+        return parallel(self._joblib.delayed(_in_worker)(task, item, settings) for item in items)
 
     def _workers_pay(self) -> bool:
         if not self._uses_workers and self._seconds >= WARM_UP:
@@ -113,13 +114,18 @@ def check_count(count: Any, argument: str, least: int = 1) -> int:
     return int(count)
 
 
-def _run_alone(task: Callable[[Item], Outcome], item: Item, settings: Any = None) -> Outcome:
-    if settings is not None:  # The caller's scikit-learn settings, which a worker lacks.
+def _in_worker(task: Callable[[Item], Outcome], item: Item, settings: Any) -> Outcome:
+    with _no_inner_pool():
+        if settings is None:
+            return task(item)
+        # The caller's scikit-learn settings, which a worker lacks.
         with require("sklearn", "select").config_context(**settings):
-            return _run_alone(task, item)
-    # An estimator's own `n_jobs` would start a second pool inside ours.
-    with require("joblib", "select").parallel_config("sequential"):
-        return task(item)
+            return task(item)
+
+
+def _no_inner_pool() -> Any:
+    """An estimator's own `n_jobs` would start a second pool inside ours."""
+    return require("joblib", "select").parallel_config("sequential")
 
 
 def _may_start_workers() -> bool:

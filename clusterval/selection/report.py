@@ -101,7 +101,7 @@ class Report(Summarised):
             if part is not None:
                 return part.plot(ax)
         raise ValueError(
-            "this report has nothing to plot: that takes the exact silhouette (no tol=) "
+            "this report has nothing to plot: that takes the exact silhouette, not an estimate, "
             "or a reference"
         )
 

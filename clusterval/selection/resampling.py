@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -216,7 +216,8 @@ class Resampler:
         fit = self.clusterer.fit(
             self.rows.take(drawn), self.k, draw_seed(rng), f"resample {number}", spare=True
         )
-        old, new = self._restricted(drawn), fit.partition.with_noise("singletons")
+        old = regrouped(self._classes.codes.take(drawn), self._classes.names)
+        new = fit.partition.with_noise("singletons")
         with Runner(n_jobs=1, progress=False) as runner:
             return drawn, old, new, Contingency.from_partitions(old, new, runner)
 
@@ -229,12 +230,13 @@ class Resampler:
             is_drawn[rng.choice(n, max(round(self.fraction * n), 1), replace=False)] = True
         return np.flatnonzero(is_drawn)
 
-    def _restricted(self, drawn: NDArray[np.intp]) -> Partition:
-        """The old clusters of the drawn rows, noise as singletons, named by their old codes."""
+    @cached_property
+    def _classes(self) -> Partition:
+        """The old clusters, noise as singletons, named by their old codes."""
         names = np.arange(len(self.partition.sizes))
         if self.partition.noise_code is not None:
             names[self.partition.noise_code] = -1
-        return regrouped(self.partition.codes.take(drawn), names).with_noise("singletons")
+        return replace(self.partition, names=names).with_noise("singletons")
 
 
 def _value_of_each_row(
@@ -280,4 +282,4 @@ def _notes(
     if len(names) == 1:
         yield "There is only one cluster, and keeping everything together is always stable."
     elif (jaccard > RECOVERED).any():
-        yield "A rigid method can also cut data with no clusters stably; see structure_test()."
+        yield "A rigid method can also cut data with no clusters stably, so test for structure too."
