@@ -147,3 +147,12 @@ def test_a_clusterer_that_never_splits():
     result = cv.choose_k(BLOBS, lambda X, k: np.zeros(len(X), int), **QUICK)
     assert result.best_k == 1
     assert "did not return k clusters" in result.notes[1]
+
+
+@pytest.mark.parametrize(
+    ("criteria", "message"),
+    [(["gapp"], "dbcv, gap, stability"), ("ari", "no criterion"), ([], "empty")],
+)
+def test_bad_criteria(criteria, message):
+    with pytest.raises(ValueError, match=message):
+        cv.choose_k(BLOBS, criteria=criteria)

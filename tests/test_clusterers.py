@@ -98,6 +98,14 @@ def test_rng_seeds_only_an_unset_random_state():
     assert labels(fixed, 0) == labels(fixed, 1) == fixed.fit_predict(BLOBS).tolist()
 
 
+def test_an_estimators_own_set_params_is_used():
+    class Doubling(AgglomerativeClustering):
+        def set_params(self, n_clusters):
+            return super().set_params(n_clusters=2 * n_clusters)
+
+    assert len(set(cv.choose_k(BLOBS, Doubling(), **QUICK).labelings[2])) == 4
+
+
 def test_n_jobs_changes_no_bit(eager_workers):
     X = np.random.default_rng(0).random((700, 2))
 
@@ -228,3 +236,6 @@ def test_scorer_values():
         cv.scorer("ari")(model, BLOBS)
     with pytest.raises(ValueError, match="no index 'elbow'"):
         cv.scorer("elbow")
+    with pytest.raises(ValueError, match="not 'cosin'"):
+        cv.scorer("silhouette", metric="cosin")
+    assert cv.scorer("silhouette", metric="precomputed").metric == "precomputed"

@@ -136,6 +136,14 @@ def test_distances_that_uniform_references_cannot_have_are_refused(metric):
         cv.structure_test(BLOBS > 3, cluster.KMeans(3), metric=metric)
 
 
+@pytest.mark.parametrize("box", ["pca", "axes"])
+def test_uniform_noise_on_uneven_scales_has_no_structure(box):
+    sets = np.random.default_rng(0).random((5, 300, 5)) * [10, 1, 1, 1, 1]
+    ward = cluster.AgglomerativeClustering(8)
+    pvalues = [cv.structure_test(X, ward, 9, box=box, rng=0).pvalue for X in sets]
+    assert np.mean(pvalues) > 0.3
+
+
 def test_pvalue_counts_the_references_that_score_as_well():
     result = cv.structure_test(NOISE, lambda X: slabs(X, 2), n_references=30, box="axes", rng=0)
     assert 0 < (result.null >= result.statistic).sum() < 30

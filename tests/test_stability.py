@@ -122,3 +122,16 @@ def test_prediction_strength_finds_blobs(clusterer):
 def test_fewer_clusters_than_k_earn_k_nothing():
     result = cv.prediction_strength(BLOBS, lambda X, k: X.argmax(axis=1), n_splits=2, rng=0)
     assert result.best_k == 3
+
+
+def test_few_rows_of_noise_are_not_taken_for_many_clusters():
+    X = np.random.default_rng(0).random((20, 2))
+    result = cv.prediction_strength(X, cluster.KMeans(n_init=1), n_splits=10, rng=0)
+    assert (result.best_k, result.ks.max()) == (1, 5)
+
+
+def test_strength_says_when_smaller_k_were_not_tried():
+    result = cv.prediction_strength(
+        BLOBS, cluster.AgglomerativeClustering(), [7], n_splits=2, rng=0
+    )
+    assert "none below 7 was tried" in result.notes[0]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clusterval.indices.table import INDICES
 from clusterval.inputs.partition import Partition
 from clusterval.inputs.space import Space
 from clusterval.runtime.notices import UndefinedScoreError
@@ -24,8 +25,7 @@ from clusterval.selection.rows import Rows
 from clusterval.selection.sweep import fit_each_k, sweep_notes
 
 DEFAULT_CRITERIA = (*DEFAULT_INTERNAL, "gap")
-# Principal axes of equal spread point anywhere, so the box is too wide along them, and uniform
-# noise gains on it as k grows. A few control references, in the data's proportions, show that.
+# References in the data's own proportions. They only confirm a rise, so a few will do.
 N_CONTROLS = 3
 # Without `ks`, the indices look this far, if the clusters would have enough rows. The criteria
 # that cost many fits follow them past the usual values only as far as they find something.
@@ -90,8 +90,8 @@ def choose_k(
     check_box(box)
     n_references = check_count(n_references, "n_references", least=2)
     n_resamples = check_count(n_resamples, "n_resamples", least=2)
-    criteria = [criteria] if isinstance(criteria, str) else list(criteria)
-    stability = stability or "stability" in criteria
+    criteria = _check_criteria(criteria, stability)
+    stability = "stability" in criteria
     indices = [name for name in criteria if name not in ("gap", "stability")]
     whole, rng = Clusterer.of(clusterer, k_varies=True), np.random.default_rng(rng)
     errors: dict[str, NDArray[np.float64]] = {}
@@ -132,7 +132,7 @@ def choose_k(
             picks["stability"] = ks[most_stable(curves["stability"], errors["stability"])]
 
     if not picks:
-        reasons = reports[ks[-1]].notes[:1] if criteria else ("criteria is empty",)
+        reasons = reports[ks[-1]].notes[:1]
         raise UndefinedScoreError(" ".join(["no criterion has a value at any k.", *reasons]))
     best_k = 1
     if picks.get("gap") != 1:
@@ -148,6 +148,20 @@ def choose_k(
     return KChoice(
         best_k, np.array(ks), curves, errors, picks, labelings, reports, gap, tuple(notes)
     )
+
+
+def _check_criteria(criteria: Any, stability: bool) -> list[str]:
+    known = [name for name, index in INDICES.items() if index.kind == "internal"]
+    known += ["gap", "stability"]
+    criteria = DEFAULT_CRITERIA if criteria is None else criteria
+    names = [criteria] if isinstance(criteria, str) else list(criteria)
+    names += ["stability"] * bool(stability)
+    if not names:
+        raise ValueError("criteria is empty; leave it out for the usual ones")
+    for name in names:
+        if name not in known:
+            raise ValueError(f"there is no criterion {name!r}; the names are {', '.join(known)}")
+    return names
 
 
 def _furthest_k(n: int) -> int:

@@ -58,9 +58,15 @@ class Box:
         return cls(centre + low @ axes, (high - low)[:, None] * axes, spreads, n, points.dtype)
 
     def in_proportion(self) -> Self:
-        """The largest box inside this one whose sides are in proportion to the points' spreads."""
-        shrink = self.spreads / self.spreads.max()
-        return replace(self, edges=(self.edges.T * shrink).T)
+        """This box, narrowed about its middle until its sides are in proportion to the spreads.
+
+        Principal axes of equal spread point anywhere, so a tight box is too wide along them.
+        Uniform noise on uneven scales would split better than references drawn from that.
+        """
+        edges = (self.edges.T * (self.spreads / self.spreads.max())).T
+        margins = (self.edges - edges) / 2
+        corner = self.corner + (margins if edges.ndim == 1 else margins.sum(axis=0))
+        return replace(self, corner=corner, edges=edges)
 
     def draw(self, rng: np.random.Generator) -> NDArray[Any]:
         """`n` points, in the data's precision."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from clusterval.inputs.alignment import check_alignment
 from clusterval.inputs.lazy import refuse_dask
+from clusterval.inputs.metrics import check_metric
 from clusterval.runtime.cores import check_n_jobs
 from clusterval.runtime.runner import Runner
 from clusterval.selection.clusterers import Clusterer, seen_by_last_step
@@ -85,5 +86,7 @@ def scorer(
     >>> GridSearchCV(KMeans(random_state=0), grid, scoring=scorer("silhouette")).fit(X).best_params_
     {'n_clusters': 3}
     """
+    # A search turns an error in scoring into NaN, and then names its first setting as the best.
     check_n_jobs(n_jobs)
+    check_metric(metric, metric_kwds)
     return Scorer(find_index(name).name, metric, n_jobs, metric_kwds)

@@ -15,7 +15,7 @@ from clusterval.inputs.space import check_space
 from clusterval.runtime.results import jsonable
 from clusterval.runtime.runner import Runner
 from clusterval.selection.clusterers import Clusterer, Fit, blamed_on, draw_seed, seen_by_last_step
-from clusterval.selection.ks import check_ks, edge_notes
+from clusterval.selection.ks import DEFAULT_LARGEST_K, check_ks, edge_notes
 from clusterval.selection.parameters import documented
 from clusterval.selection.repeats import Repeats, check_count, child_seeds
 from clusterval.selection.rows import Rows
@@ -118,7 +118,8 @@ def prediction_strength(
     clusterer.refuse_pairs("prediction strength")
     with Repeats(n_jobs, progress) as repeats:
         rows = Rows.of(X, clusterer)
-        ks = check_ks(ks, rows.n // 2, "rows in half of X")
+        # With under two rows a cluster, few pairs are left to split, and noise scores well.
+        ks = check_ks(ks, rows.n // 2, "rows in half of X", min(DEFAULT_LARGEST_K, rows.n // 4))
         repeats.progress.expect(n_splits)
         task = partial(_split_strengths, rows, clusterer, ks)
         by_split = np.array(list(repeats.map(task, child_seeds(rng, n_splits))))
@@ -126,7 +127,8 @@ def prediction_strength(
     best_k = max((k for k, mean in zip(ks, strength, strict=True) if mean >= cutoff), default=1)
     notes = edge_notes({"prediction strength": best_k}, ks)
     if best_k == 1:
-        notes.append("No k above 1 reaches the cutoff.")
+        untried = f", but none below {ks[0]} was tried" * (ks[0] > 2)
+        notes.append(f"No k above 1 reaches the cutoff{untried}.")
     return PredictionStrength(
         np.array(ks), strength, by_split.std(axis=0), best_k, cutoff, n_splits, tuple(notes)
     )

@@ -127,7 +127,7 @@ def structure_test(
                 "them; use stability() to check clusters of categorical data"
             )
         points = space.points.values
-        null = Box.around(points, box)
+        null = Box.around(points, box).in_proportion()
         repeats.progress.expect(1 + n_references)
         (statistic,) = repeats.map(partial(trial.score, points, "the data", True), [draw_seed(rng)])
         task = partial(trial.score_reference, null)
