@@ -13,6 +13,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from numbers import Integral
 from pickle import PicklingError
 from typing import Any, Self, TypeVar
@@ -161,9 +162,15 @@ class _BlasLimit:
 _BLAS_LIMIT = _BlasLimit()
 
 
+@lru_cache(maxsize=1)
+def _threaded_libraries(n_modules: int) -> Any:
+    """The search takes milliseconds, so it is repeated only after an import."""
+    return require("threadpoolctl", "select").ThreadpoolController()
+
+
 @contextmanager
 def _one_thread() -> Iterator[None]:
-    libraries = require("threadpoolctl", "select").ThreadpoolController()
+    libraries = _threaded_libraries(len(sys.modules))
     blas, openmp = (libraries.select(user_api=api) for api in ("blas", "openmp"))
     with openmp.limit(limits=1), _BLAS_LIMIT.held(blas):
         yield
