@@ -42,6 +42,14 @@ def test_sparse_solver_agrees_with_scipy(shape, density, largest):
     assert cv.Contingency.from_counts(counts).matched_accuracy() == best / counts.sum()
 
 
+@pytest.mark.parametrize("rows_per_group", [1, 2, 3, 5])
+def test_unrelated_partitions_of_small_groups(rows_per_group):
+    labelings = np.random.default_rng(0).integers(1000, size=(2, 1000 * rows_per_group))
+    counts = cv.contingency_matrix(*labelings)
+    best = counts[linear_sum_assignment(counts, maximize=True)].sum()
+    assert cv.matched_accuracy_score(*labelings) == best / counts.sum()
+
+
 def test_a_ring_of_many_clusters():
     labels = np.arange(400_000) // 2
     assert cv.matched_accuracy_score(labels, np.roll(labels, 1)) == 0.5

@@ -11,4 +11,14 @@ class Assign(Job):
         weights: NDArray[np.float64],
         n_columns: int,
         partners: NDArray[np.int32],
+        prices: NDArray[np.float64],
+    ) -> None: ...
+
+class Peel(Job):
+    def __init__(
+        self,
+        rows: NDArray[np.int32],
+        columns: NDArray[np.int32],
+        n_columns: int,
+        partners: NDArray[np.int32],
     ) -> None: ...

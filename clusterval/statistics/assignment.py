@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from clusterval._kernels.assignment import Assign
+from clusterval._kernels.assignment import Assign, Peel
 from clusterval.runtime.runner import Runner
 from clusterval.statistics.contingency import CountTable
 
@@ -24,6 +24,9 @@ def best_assignment(table: CountTable) -> NDArray[np.intp]:
         partners[rows] = columns
     else:
         starts = np.append(0, np.bincount(table.rows).cumsum()).astype(np.int64, copy=False)
+        prices = np.maximum.reduceat(weights, starts[:-1])
+        is_best = weights == prices.take(table.rows)
         with Runner(table.n_jobs, progress=False) as runner:
-            runner.run(Assign(starts, table.columns, weights, n_clusters, partners))
+            runner.run(Peel(table.rows[is_best], table.columns[is_best], n_clusters, partners))
+            runner.run(Assign(starts, table.columns, weights, n_clusters, partners, prices))
     return np.flatnonzero(partners.take(table.rows) == table.columns)

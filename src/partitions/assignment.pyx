@@ -2,20 +2,22 @@
 
 Rows and columns have non-negative prices, and no cell is worth more than its two prices. Matched
 cells are worth exactly that and unmatched groups cost nothing, which proves the matching best.
-Each row first takes its best column if that is free. For each row left, Dijkstra's algorithm over
+`Peel` first gives most rows one of their best columns. For each row left, Dijkstra's algorithm over
 the cells' slacks finds the cheapest way to a free column, or to a row that can give its own up.
 
-A search touches only what it reaches, so the time is close to linear where clusters overlap few
-classes. scipy's sparse solver resets every column for each search, which is quadratic.
+A search touches only what it reaches, and the good start leaves few long ones, so the time is close
+to linear. scipy's sparse solver resets every column for each search, which is quadratic.
 """
 
 import numpy as np
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from clusterval._kernels.jobs cimport Job
+
+include "peeling.pxi"
 
 cdef struct Column:
     double price
@@ -33,6 +35,10 @@ cdef struct Exit:
     double distance
     int32_t row
     int32_t column  # The free column that the row takes, or -1 if it goes without.
+
+
+cdef void* allocate(Job job, size_t n_bytes) except? NULL:
+    return job.hold(np.zeros(n_bytes, "u1"), "u1")
 
 
 cdef inline void push(Candidate* heap, Py_ssize_t size, Candidate item) noexcept nogil:
@@ -56,7 +62,10 @@ cdef inline void pop(Candidate* heap, Py_ssize_t size) noexcept nogil:
 
 @cython.final
 cdef class Assign(Job):
-    """`partners` becomes each row's column, or -1. The table is in compressed sparse rows."""
+    """`partners` becomes each row's column, or -1. The table is in compressed sparse rows.
+
+    At the start a row's price is its largest weight, and any partner it has is worth that.
+    """
 
     cdef const int64_t* starts
     cdef const int32_t* cells
@@ -69,28 +78,26 @@ cdef class Assign(Job):
     cdef Py_ssize_t n_rows, n_columns, n_candidates, n_settled
     cdef Exit best
 
-    def __init__(self, starts, columns, weights, Py_ssize_t n_columns, partners):
+    def __init__(self, starts, columns, weights, Py_ssize_t n_columns, partners, prices):
         self.starts = <const int64_t*>self.hold(starts, "i8")
         self.cells = <const int32_t*>self.hold(columns, "i4")
         self.weights = <const double*>self.hold(weights, "f8")
         self.partners = <int32_t*>self.hold(partners, "i4")
         self.n_rows, self.n_columns = len(partners), n_columns
-        self.prices = <double*>self.allocate(self.n_rows * sizeof(double))
-        self.columns = <Column*>self.allocate(n_columns * sizeof(Column))
-        self.heap = <Candidate*>self.allocate(len(columns) * sizeof(Candidate))
-        self.queue = <int32_t*>self.allocate(n_columns * sizeof(int32_t))
+        self.prices = <double*>self.hold(prices, "f8")
+        self.columns = <Column*>allocate(self, n_columns * sizeof(Column))
+        self.heap = <Candidate*>allocate(self, len(columns) * sizeof(Candidate))
+        self.queue = <int32_t*>allocate(self, n_columns * sizeof(int32_t))
         self.n_tasks = 1
         self.cost = 50. * len(columns)
-
-    cdef void* allocate(self, size_t n_bytes) except? NULL:
-        return self.hold(np.empty(n_bytes, "u1"), "u1")
 
     cdef void work(self, Py_ssize_t task, char* scratch) noexcept nogil:
         cdef int32_t i
         for i in range(self.n_columns):
             self.columns[i] = Column(0, 0, -1, -1, 0, 0)
         for i in range(self.n_rows):
-            self.take_best(i)
+            if self.partners[i] >= 0:
+                self.columns[self.partners[i]].row = i
         for i in range(self.n_rows):
             if self.cancelled:
                 return
@@ -98,18 +105,6 @@ cdef class Assign(Job):
                 self.search(i)
                 self.reprice(i)
                 self.augment(i)
-
-    cdef void take_best(self, int32_t row) noexcept nogil:
-        cdef int64_t cell
-        cdef double price = 0
-        for cell in range(self.starts[row], self.starts[row + 1]):
-            price = max(price, self.weights[cell])
-        self.prices[row], self.partners[row] = price, -1
-        for cell in range(self.starts[row], self.starts[row + 1]):
-            if self.weights[cell] == price and self.columns[self.cells[cell]].row < 0:
-                self.partners[row] = self.cells[cell]
-                self.columns[self.cells[cell]].row = row
-                return
 
     cdef void search(self, int32_t root) noexcept nogil:
         """Settle columns, nearest first, until none is nearer than the best exit."""
