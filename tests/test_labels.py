@@ -185,6 +185,19 @@ def test_arrow_forms():
         check_missing(pd.Series(["a", "b", None], dtype=dtype))
 
 
+@pytest.mark.parametrize("library", ["polars", "pyarrow"])
+@pytest.mark.parametrize("names", [[""], ["", "\0", "\0\0", "\0a", "a", "ab", "é" * 9, "é" * 10]])
+def test_texts_of_unequal_lengths_in_a_slice(library, names, monkeypatch):
+    module = pytest.importorskip(library)
+    monkeypatch.setattr("clusterval.inputs.label_columns.JOINED_AT_ONCE", 7)
+    codes = np.random.default_rng(0).integers(len(names), size=200)
+    words = [names[code] for code in codes]
+    column = module.Series(words) if library == "polars" else module.array(words)
+    table = cv.contingency(column[3:], codes[3:])
+    assert table.class_names.tolist() == names
+    assert np.array_equal(table.to_numpy(), np.diag(np.bincount(codes[3:])))
+
+
 def test_polars_forms():
     pl = pytest.importorskip("polars")
     words = spelled("a", "b", "c")

@@ -1,14 +1,19 @@
 """Slots for the columns of pandas, polars and pyarrow. None of them is imported here."""
 
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from clusterval._kernels.hashing import NumberBytes
 from clusterval.inputs.label_values import array_slots, list_slots, refuse_missing
 from clusterval.inputs.slots import Slots, coded_slots
 from clusterval.runtime.runner import Runner
+
+# Rows of text that polars joins in one call, during which Ctrl-C has to wait.
+JOINED_AT_ONCE = 1 << 18
 
 
 def pandas_slots(column: Any, argument: str, runner: Runner) -> Slots:
@@ -45,10 +50,11 @@ def arrow_slots(column: Any, argument: str, runner: Runner) -> Slots:
         names = column.dictionary
         is_plain = _is_arrow_text(names.type) or types.is_integer(names.type)
         if is_plain and not names.null_count and len(names.unique()) == len(names):
-            return _dictionary_slots(column, in_order=True)
+            codes = column.indices.to_numpy()
+            return coded_slots(codes, len(names), lambda: np.array(names), in_order=True)
         return arrow_slots(column.dictionary_decode(), argument, runner)
     if _is_arrow_text(kind):
-        return _dictionary_slots(_joined(column.dictionary_encode()), in_order=False)
+        return _arrow_text_slots(column, runner)
     if types.is_time64(kind):  # Python's own times would lose the nanoseconds.
         return array_slots(
             np.asarray(column.cast("int64")).view(f"m8[{kind.unit}]"), argument, runner
@@ -65,10 +71,10 @@ def polars_slots(column: Any, argument: str, runner: Runner) -> Slots:
         filled = column.fill_nan(None) if dtype.is_float() else column
         refuse_missing(filled.is_null().to_numpy(), argument)
     if dtype == polars.String:
-        column = column.cast(polars.Enum(column.unique()))
-    if column.dtype == polars.Enum:
-        codes, names = column.to_physical().to_numpy(), column.dtype.categories
-        return coded_slots(codes, len(names), names.to_numpy, in_order=dtype == polars.Enum)
+        return _polars_text_slots(column, runner)
+    if dtype == polars.Enum:
+        codes, names = column.to_physical().to_numpy(), dtype.categories
+        return coded_slots(codes, len(names), names.to_numpy, in_order=True)
     if dtype == polars.Categorical:
         return _polars_categorical_slots(column, argument, runner)
     if dtype == polars.Time:  # Python's own times would lose the nanoseconds.
@@ -98,6 +104,25 @@ def _joined(column: Any) -> Any:
     return column.combine_chunks() if hasattr(column, "chunks") else column
 
 
-def _dictionary_slots(column: Any, *, in_order: bool) -> Slots:
-    codes, names = column.indices.to_numpy(), column.dictionary
-    return coded_slots(codes, len(names), lambda: np.array(names), in_order=in_order)
+def _arrow_text_slots(column: Any, runner: Runner) -> Slots:
+    text = _joined(column.cast("large_string" if "string" in str(column.type) else "large_binary"))
+    _, offsets, data = text.buffers()
+    bounds = np.frombuffer(offsets, np.int64, len(text) + 1, 8 * text.offset)
+    return _text_slots(data or b"", bounds, lambda rows: np.array(text.take(rows)), runner)
+
+
+def _polars_text_slots(column: Any, runner: Runner) -> Slots:
+    data, bounds = bytearray(), np.zeros(len(column) + 1, np.int64)
+    for start in range(0, len(column), JOINED_AT_ONCE):
+        data += column.slice(start, JOINED_AT_ONCE).str.join("").item().encode()
+    np.cumsum(column.str.len_bytes().to_numpy(), dtype=np.int64, out=bounds[1:])
+    return _text_slots(data, bounds, lambda rows: column.gather(rows).to_numpy(), runner)
+
+
+def _text_slots(
+    data: Any, bounds: NDArray[np.int64], take: Callable[[Any], NDArray[Any]], runner: Runner
+) -> Slots:
+    """Slots for texts laid end to end. The libraries' own encoders would hold up Ctrl-C."""
+    job = NumberBytes(np.frombuffer(data, np.uint8), offsets=bounds)
+    codes, first_rows = runner.run(job).arrays()
+    return coded_slots(codes, len(first_rows), lambda: take(first_rows), in_order=False)

@@ -1,6 +1,6 @@
 """Numbering the distinct labels, in order of first appearance.
 
-Fixed-width labels are hashed by their bytes into an open-addressed table. Python objects go
+Numbers and text are hashed by their bytes into an open-addressed table. Python objects go
 through a dict, so that their own equality decides.
 """
 
@@ -50,7 +50,7 @@ cdef inline uint64_t mix(uint64_t word) noexcept nogil:
 
 
 cdef inline uint64_t digest_of(const char* label, Py_ssize_t width) noexcept nogil:
-    """Labels of up to eight bytes have distinct digests."""
+    """Equally wide labels of up to eight bytes have distinct digests."""
     cdef uint64_t word = 0, digest = 0
     cdef uint32_t half
     cdef Py_ssize_t i = 0
@@ -72,9 +72,13 @@ cdef inline uint64_t digest_of(const char* label, Py_ssize_t width) noexcept nog
 
 @cython.final
 cdef class NumberBytes(Job):
-    """Number the rows of `width` bytes each that `data` holds end to end."""
+    """Number the rows that `data` holds end to end.
+
+    Each has `width` bytes or, if `offsets` are given, runs from its offset to the next.
+    """
 
     cdef const char* data
+    cdef const int64_t* offsets
     cdef Py_ssize_t n_rows, width, n_labels
     cdef int32_t* codes
     cdef int64_t* first_rows
@@ -82,13 +86,22 @@ cdef class NumberBytes(Job):
     cdef int bits
     cdef bint exhausted
 
-    def __init__(self, data, Py_ssize_t width):
-        self.n_rows, self.width = len(data) // width, width
+    def __init__(self, data, Py_ssize_t width=0, offsets=None):
+        self.n_rows = len(data) // width if offsets is None else len(offsets) - 1
+        self.width = width
         self.codes = <int32_t*>self.hold(np.empty(self.n_rows, "i4"), "i4")
         self.first_rows = <int64_t*>self.hold(np.empty(self.n_rows, "i8"), "i8")
         self.data = <const char*>self.hold(data, "u1")
+        if offsets is not None:
+            self.offsets = <const int64_t*>self.hold(offsets, "i8")
         self.n_tasks = 1
-        self.cost = self.n_rows * (1 + width / 16.)
+        self.cost = self.n_rows + len(data) / 16.
+
+    cdef inline const char* label(self, Py_ssize_t row) noexcept nogil:
+        return self.data + (self.offsets[row] if self.offsets else row * self.width)
+
+    cdef inline Py_ssize_t length(self, Py_ssize_t row) noexcept nogil:
+        return self.offsets[row + 1] - self.offsets[row] if self.offsets else self.width
 
     cdef void work(self, Py_ssize_t task, char* scratch) noexcept nogil:
         cdef Py_ssize_t start = 0
@@ -107,7 +120,7 @@ cdef class NumberBytes(Job):
         cdef int shift = 64 - self.bits
         cdef size_t place, mask = (<size_t>1 << self.bits) - 1
         for i in range(count):
-            digests[i] = digest_of(self.data + (start + i) * self.width, self.width)
+            digests[i] = digest_of(self.label(start + i), self.length(start + i))
             prefetch(entries + (digests[i] >> shift))
         for i in range(count):
             place = digests[i] >> shift
@@ -120,10 +133,12 @@ cdef class NumberBytes(Job):
             self.codes[start + i] = entries[place].number - 1
 
     cdef inline bint matches(self, Entry entry, uint64_t digest, Py_ssize_t row) noexcept nogil:
-        if entry.digest != digest or self.width <= 8:
+        if entry.digest != digest or 0 < self.width <= 8:
             return entry.digest == digest
-        cdef const char* known = self.data + self.first_rows[entry.number - 1] * self.width
-        return memcmp(known, self.data + row * self.width, self.width) == 0
+        cdef Py_ssize_t known = self.first_rows[entry.number - 1], length = self.length(row)
+        if self.length(known) != length:
+            return False
+        return memcmp(self.label(known), self.label(row), length) == 0
 
     cdef bint make_room(self) noexcept nogil:
         """Grow the table, if need be, to take a batch of new labels."""
