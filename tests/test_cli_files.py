@@ -52,6 +52,9 @@ SAME = {
     "pandas index": indexed(CLEAN, ","),
     "R row names": indexed(CLEAN, '"",', '"cell{}"'),
     "R write.table": indexed(CLEAN, "", '"{}"'),
+    "R write.table, reordered": lines(
+        ["x,y,z,group", *(f'"{i * 7 % N + 1}",{row}' for i, row in enumerate(BODY.splitlines()))]
+    ),
     "pandas default names": "0,1,2,group\n" + BODY,
     "labels as floats": table(group=LABELS.astype(float)),
 }
@@ -80,6 +83,8 @@ FLAGGED = {
     "index read back": (indexed(CLEAN, "Unnamed: 0,"), "--ignore 'Unnamed: 0'"),
     "shuffled ids": (table(who=np.arange(N) * 7919 % 1009), "--ignore who"),
     "repeated ids": (table(donorId=np.arange(N) // 2 * 1000), "--ignore donorId"),
+    "repeated subjects": (table(subject=np.arange(N) // 2 + 100), "--ignore subject"),
+    "id in one word": (table(sampleid=np.arange(N) // 2 * 1000), "--ignore sampleid"),
     "text": (table(name=[f"cell {i}" for i in range(N)]), "--ignore name"),
     "another labeling": (table(b=NOISY), "--ignore b"),
     "several": (table(n=range(N), b=LABELS * 10, e=[""] * N), "--ignore n b e"),
@@ -120,9 +125,10 @@ def test_a_first_row_without_values_is_no_header(command):
     assert "--no-header" in command.error("score a.csv --labels labels.npy")
 
 
-def test_marks_that_could_be_thousands(command):
+@pytest.mark.parametrize("sep", ";\t")
+def test_marks_that_could_be_thousands(command, sep):
     values = 1 + np.arange(N) ** 2 / 1000
-    text = table(x=[f"{value:.3f}" for value in values], y=None, z=None).replace(",", ";")
+    text = table(x=[f"{value:.3f}" for value in values], y=None, z=None).replace(",", sep)
     expected = pytest.approx(cv.evaluate(values, LABELS).scores)
     for mark, name in [(".", "point"), (",", "comma")]:
         save(text.replace(".", mark))
@@ -246,6 +252,61 @@ def test_a_column_of_another_file_must_be_in_the_same_order(command):
     assert command.json(f"{line}:group")["scores"] == SCORES
     save(table(x=None, y=None, z=None, group=LABELS[::-1], barcode=ids[::-1]), "b.csv")
     assert "same order" in command.error(f"{line}:group")
+
+
+BARCODES = np.array([f"AAC{i}-1" for i in range(N + 1)])
+
+
+@pytest.mark.parametrize("rows", [np.arange(N)[::-1], np.arange(N) + 1])
+@pytest.mark.parametrize("mark", "-.")
+def test_ids_are_found_under_any_name_and_in_any_column(command, rows, mark):
+    save(table(group=None, barcode=BARCODES[:N]))
+    line, ids = "score a.csv --ignore barcode --labels b.csv:group", BARCODES.tolist()
+    ids = np.array([name.replace("-", mark) for name in ids])
+    save(indexed(table(x=None, y=None, z=None, Cell=ids[:N]), ","), "b.csv")
+    assert command.json(line)["scores"] == SCORES
+    save(indexed(table(x=None, y=None, z=None, Cell=ids[rows]), ","), "b.csv")
+    assert f"row 2, column 'Cell' is '{ids[rows[0]]}'" in command.error(line)
+
+
+def test_row_names_and_labels_with_a_space_between_are_not_one_label(command):
+    rows = (f'"{name}" {label}' for name, label in zip(BARCODES, LABELS, strict=False))
+    save(lines(['"x"', *rows]), "truth.txt")
+    assert "spaces seem to separate" in command.error(f"{SCORE} --reference truth.txt")
+
+
+def test_points_in_columns(command):
+    save(lines([",".join(["", *BARCODES[:N]]), *(f"gene{i}" + ",1.5" * N for i in range(5))]))
+    assert "transpose it" in command.error("score a.csv --labels labels.npy")
+
+
+@pytest.mark.parametrize("intruder", [np.arange(N) * 7919 % 1009 * 1000, np.arange(N) // 10])
+def test_an_id_or_a_labeling_among_counts(command, intruder):
+    counts = np.random.default_rng(1).poisson(3 + 2 * LABELS, size=(3, N))
+    save(table(**dict(zip("xyz", counts, strict=True)), w=intruder))
+    assert "--ignore w," in command.error(SCORE)
+    assert command.json(f"{SCORE} --ignore w")["scores"] == cv.evaluate(counts.T, LABELS).scores
+
+
+@pytest.mark.parametrize("spread", [(2, 0.5), (4, 1), (4, 3)])
+def test_counts_of_rare_and_common_things_need_no_flag(command, spread):
+    rng = np.random.default_rng(0)
+    labels = np.arange(300) % 3
+    counts = rng.poisson(rng.lognormal(*spread, 50) * rng.lognormal(0, 0.3, (300, 50)))
+    np.save("X.npy", counts)
+    np.save("labels.npy", labels)
+    report = command.json("score X.npy --labels labels.npy")
+    assert report["scores"] == cv.evaluate(counts, labels).scores
+
+
+@pytest.mark.parametrize("name", ["iris", "digits", "wine", "breast_cancer"])
+def test_ordinary_data_needs_no_flag(command, name):
+    points, labels = getattr(pytest.importorskip("sklearn.datasets"), f"load_{name}")(
+        return_X_y=True
+    )
+    np.save("X.npy", points)
+    np.save("labels.npy", labels)
+    assert command.json("score X.npy --labels labels.npy")["n"] == len(points)
 
 
 @pytest.mark.parametrize(

@@ -25,8 +25,8 @@ class ArraySheet(Sheet):
         n_rows, n_columns = self.matrix.shape
         super().__init__(path, n_rows, numbered(n_columns), is_numbered=True)
 
-    def cells(self, column: int) -> NDArray[Any] | Coded:
-        cells = self.matrix[:, column : column + 1]
+    def cells(self, column: int, n_rows: int | None = None) -> NDArray[Any] | Coded:
+        cells = self.matrix[:n_rows, column : column + 1]
         cells = (cells if isinstance(cells, np.ndarray) else cells.toarray())[:, 0]
         if cells.dtype.kind not in "SU":
             return cells

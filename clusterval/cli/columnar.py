@@ -24,8 +24,8 @@ class ArrowSheet(Sheet):
         super().__init__(path, len(columns[0]), names, is_numbered=is_numbered)
         self.columns = columns
 
-    def cells(self, column: int) -> NDArray[Any] | Coded:
-        cells = self.columns[column]
+    def cells(self, column: int, n_rows: int | None = None) -> NDArray[Any] | Coded:
+        cells = self.columns[column][:n_rows]
         if pa.types.is_dictionary(cells.type):
             cells = cells.cast(cells.type.value_type)
         if _is_number(cells.type) and not (cells.null_count and pa.types.is_boolean(cells.type)):

@@ -135,6 +135,8 @@ def _locate(word: str, data: Sheet, n: int, options: Namespace) -> Source:
     sheet = read_sheet(path, text)
     if sheet.n_rows != n:
         hints = [*data.notes, *sheet.notes, *_length_hints(sheet, n)]
+        if sheet.n_rows == len(data.names) - len(data.row_names):
+            hints = [f"if the points are the columns of {data.path}, transpose it"]
         mismatch = f"{path} has {counted(sheet.n_rows, 'label')}, but {data.path} has {n:,} points"
         raise ValueError("; ".join([mismatch, *hints]))
     source = Source(sheet, _label_column(sheet, name))

@@ -8,9 +8,10 @@ import io
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import islice
 from typing import NamedTuple
 
+from clusterval.cli.suspects import FEWEST_IDS
 from clusterval.selection.summary import counted
 
 # Enough to see past a title or an export's details.
@@ -109,7 +110,7 @@ class Head:
             return "point"
         if not all(map(THOUSANDS.fullmatch, commas)):
             return "comma"
-        if points and self.sep == ";":
+        if points and self.sep in ";\t":  # As spreadsheets write where a point groups digits.
             raise ValueError(
                 f"{self.path}: the point in {points[0]!r} could mark decimals or thousands; "
                 "pass --decimal point, or save the file without thousands separators"
@@ -132,12 +133,18 @@ class Head:
     def _refuse_spaces(self) -> None:
         """Stop if what seems to be one column is several, with spaces between them."""
         rows = [row.cells[0].split() for row in self.rows[1:]]
-        are_numbers = all(len(words) > 1 and NUMBER.fullmatch(words[-1]) for words in rows)
-        if len(rows) > 1 and are_numbers and 2 * len({tuple(words) for words in rows}) > len(rows):
-            if self.options.labels_for is None:
+        if len(rows) < 2 or min(map(len, rows)) < 2:
+            return
+        firsts, lasts = {words[0] for words in rows}, {words[-1] for words in rows}
+        are_numbers = all(map(NUMBER.fullmatch, lasts))
+        are_numbers &= 2 * len({tuple(words) for words in rows}) > len(rows)
+        # Row names that never repeat, before labels that do.
+        are_named = len(firsts) == len(rows) >= max(FEWEST_IDS, 2 * len(lasts))
+        if self.options.labels_for is None:
+            if are_numbers or are_named:
                 raise ValueError(f"{self.path}: spaces seem to separate columns; pass --sep space")
-            if all(NUMBER.fullmatch(words[0]) for words in rows):
-                raise ValueError(f"{self.path}: spaces seem to separate columns; save it as CSV")
+        elif are_named or (are_numbers and all(map(NUMBER.fullmatch, firsts))):
+            raise ValueError(f"{self.path}: spaces seem to separate columns; save it as CSV")
 
     def _refuse_title(self) -> None:
         """Stop if a better header than the first row comes before the data."""
@@ -190,7 +197,9 @@ def _fit(rows: list[Row]) -> tuple[bool, bool]:
 
 
 def _are_row_names(cells: list[str]) -> bool:
-    """Whether they are distinct, and either rising row numbers or not numbers at all."""
+    """Whether they are distinct, and either row numbers or not numbers at all."""
+    if len(set(cells)) < len(cells):
+        return False
     if all(map(str.isdecimal, cells)):
-        return all(int(above) < int(below) for above, below in pairwise(cells))
-    return len(set(cells)) == len(cells) and not any(map(NUMBER.fullmatch, cells))
+        return len(cells) >= FEWEST_IDS or cells == sorted(cells, key=int)
+    return not any(map(NUMBER.fullmatch, cells))

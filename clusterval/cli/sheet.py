@@ -43,8 +43,8 @@ class Sheet(ABC):
         self.notes: list[str] = []
 
     @abstractmethod
-    def cells(self, column: int) -> NDArray[Any] | Coded:
-        """One column, as stored. A missing number is NaN."""
+    def cells(self, column: int, n_rows: int | None = None) -> NDArray[Any] | Coded:
+        """One column or its first rows, as stored. A missing number is NaN."""
 
     @abstractmethod
     def features(self, columns: Sequence[int]) -> Features:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,15 +18,39 @@ FEWEST_IDS = 10
 EXPECTED_TIES = 10
 # So few distinct values look like codes even if they are not 0, 1, 2...
 FEW_CODES = 20
+# Ids and labelings get added at either end. Further in, an odd count is the data's own variety.
+END_COLUMNS = 4
+# Counts thin out until their largest value has at most this many rows, or by chance a few more
+# where there are many columns. Groups seldom do.
+THIN_TAIL = 3
+# The count of something rare has its smallest value in more than this share of the rows.
+MOSTLY = 0.8
+# An id stands out among counts if it is this many times as large as any that repeat.
+FAR_LARGER = 100
 
 ID_WORDS = {"id", "ids", "idx", "index", "rowid", "rownum", "row", "barcode", "key", "unnamed"}
 LABEL_WORDS = {
     *("label", "labels", "cluster", "clusters", "clustering", "class", "group", "target", "type"),
     *("truth", "reference", "pred", "predicted", "prediction", "species", "category", "batch"),
     *("leiden", "louvain", "kmeans", "dbscan", "hdbscan", "res", "resolution", "community"),
+    *("partition", "assignment", "membership"),
 }
+# Whole names, without their punctuation, that stand for whoever or whatever a row is about.
+ID_NAME = re.compile(
+    r"(subject|patient|participant|donor|sample|customer|client|user|cell|record|item|product)"
+    r"(id|no|nr|num|number)?"
+)
 
 ROW_NUMBER, ID, LABELING = "looks like a row number", "looks like an id", "looks like a labeling"
+
+
+class Doubt(NamedTuple):
+    """What a column's values alone suggest, and how often each of them occurs."""
+
+    kind: str
+    place: int
+    distinct: NDArray[np.float64]
+    sizes: NDArray[np.intp]
 
 
 def find_suspects(features: Features, names: Sequence[str]) -> dict[int, str]:
@@ -38,7 +62,7 @@ def find_suspects(features: Features, names: Sequence[str]) -> dict[int, str]:
     is_whole = (sample == np.floor(sample, dtype=np.float64)).all(axis=0)
     are_counts = bool(is_whole.all())
     widths = Counter(features.columns)
-    suspects, coded = {}, {}
+    suspects, doubtful = {}, {}
     for j, column in enumerate(features.columns):
         words = _words(names[column])
         if widths[column] > 1:
@@ -46,19 +70,46 @@ def find_suspects(features: Features, names: Sequence[str]) -> dict[int, str]:
         if "unnamed" in words and not is_whole[j]:
             suspects[column] = "has no name"
         elif is_whole[j]:
-            distinct = np.unique(sample[:, j]).astype(np.float64)
-            if len(distinct) == len(sample) and (kind := _kind_of_key(X[:, j], are_counts)):
+            distinct, sizes = np.unique(sample[:, j].astype(np.float64), return_counts=True)
+            never_repeats = len(distinct) == len(sample)
+            if never_repeats and (kind := _kind_of_key(X[:, j], are_counts)):
                 suspects[column] = kind
             elif len(distinct) > 1 and words & LABEL_WORDS:
                 suspects[column] = LABELING
-            elif len(distinct) > 1 and words & ID_WORDS:
+            elif len(distinct) > 1 and (words & ID_WORDS or _is_a_subject(names[column])):
                 suspects[column] = ID
             elif _are_codes(distinct, len(sample)):
-                coded[column] = LABELING
-    # Among counts, pixels or ratings, a few small integers are what a feature looks like.
-    if are_counts and 2 * len(coded) > X.shape[1] - len(suspects):
-        return suspects
-    return suspects | coded
+                doubtful[column] = Doubt(LABELING, j, distinct, sizes)
+            elif never_repeats and _kind_of_key(X[:, j], are_counts=False):
+                doubtful[column] = Doubt(ID, j, distinct, sizes)
+    if are_counts and doubtful:
+        doubtful = _unlike_counts(doubtful, sample, X.shape[1] - len(suspects))
+    return suspects | {column: doubt.kind for column, doubt in doubtful.items()}
+
+
+def _unlike_counts(doubtful: dict[int, Doubt], sample: NDArray[Any], d: int) -> dict[int, Doubt]:
+    """Counts, pixels and ratings resemble codes and ids, so a suspect has to stand out."""
+    ordered = np.sort(sample, axis=0)
+    n_values = 1 + np.count_nonzero(ordered[1:] != ordered[:-1], axis=0)
+    usual, repeats = np.median(n_values), n_values < len(sample)
+    are_codes_rare = 2 * sum(doubt.kind == LABELING for doubt in doubtful.values()) <= d
+    inner = range(END_COLUMNS, sample.shape[1] - END_COLUMNS)
+
+    def is_id(doubt: Doubt) -> bool:
+        if doubt.place in inner or not repeats.any():
+            return False
+        is_larger = np.median(doubt.distinct) > FAR_LARGER * float(ordered[-1, repeats].max())
+        return bool(is_larger or len(sample) >= 2 * n_values[repeats].max())
+
+    def is_labeling(doubt: Doubt) -> bool:
+        sizes = doubt.sizes
+        if sizes[-1] <= THIN_TAIL + np.log(d) or sizes[0] > MOSTLY * len(sample):
+            return False
+        signs = [are_codes_rare, 2 * len(sizes) <= usual, 3 * sizes.min() >= sizes.mean()]
+        return bool(sum(signs) >= 2 + (doubt.place in inner))
+
+    tests = {ID: is_id, LABELING: is_labeling}
+    return {column: doubt for column, doubt in doubtful.items() if tests[doubt.kind](doubt)}
 
 
 def _sampled_rows(n: int, d: int) -> NDArray[np.int64]:
@@ -69,6 +120,10 @@ def _sampled_rows(n: int, d: int) -> NDArray[np.int64]:
 def _words(name: str) -> set[str]:
     """The words of snake_case, camelCase or dotted names."""
     return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
+
+
+def _is_a_subject(name: str) -> bool:
+    return bool(ID_NAME.fullmatch(re.sub(r"[\W_]", "", name.lower())))
 
 
 def _kind_of_key(values: NDArray[Any], are_counts: bool) -> str | None:
