@@ -59,6 +59,21 @@ def test_interval_covers_the_exact_value(kind):
     assert coverage(*hard_case(kind), tol=2e-3, seeds=1000) >= 0.93
 
 
+@pytest.mark.parametrize("metric", ["canberra", "seuclidean", "sparse"])
+def test_rare_rows_that_the_rough_silhouette_misses(metric):
+    from scipy.sparse import csr_array
+
+    rng, labels = np.random.default_rng(0), np.arange(6000) % 3
+    X = np.eye(3)[np.r_[(labels[:9] + 1) % 3, labels[9:]]] * 100 + 50 + rng.normal(size=(6000, 3))
+    if metric == "sparse":
+        X, metric = csr_array(X), "euclidean"
+    else:
+        X = np.c_[X, 1e9 + 1e4 * rng.normal(size=6000)]
+    exact = cv.silhouette_score(X, labels, metric=metric)
+    found = [cv.estimate_silhouette(X, labels, metric=metric, tol=1e-2, rng=s) for s in range(30)]
+    assert sum(one.low <= exact <= one.high and not one.exact for one in found) >= 27
+
+
 def test_no_rank_is_drawn_twice():
     sizes, seen = np.array([2, 0, 5000, 40, 900]), []
 

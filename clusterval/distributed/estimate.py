@@ -46,7 +46,8 @@ class ChunkedRows:
         model = geometry.angular_model if metric == "cosine" else geometry.model
         self._geometry = geometry
         self.is_single = model.storage.itemsize <= 4
-        self.max_draws = math.inf if metric == "euclidean" else 0
+        self.is_euclidean = metric == "euclidean"
+        self.max_draws = math.inf if self.is_euclidean else 0
         self.n_scored = 0
 
     def exact_mean(self) -> float:

@@ -1,5 +1,7 @@
 """The mean of a large population from a stratified sample, drawn until it is precise enough."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -39,10 +41,13 @@ def stratified_mean(
     confidence: float,
     max_draws: float,
     rng: np.random.Generator,
+    unseen: float = 0,
 ) -> Interval | None:
     """Sample without replacement until the half-width is within `tol`; None if too costly.
 
-    The population is numbered stratum by stratum, and `values_at` takes those numbers.
+    The population is numbered stratum by stratum, and `values_at` takes those numbers. If rare
+    values can be `unseen` away from the rest of their stratum, the interval also allows for as many
+    of them as the sample could have missed.
     """
     from statistics import NormalDist
 
@@ -58,11 +63,14 @@ def stratified_mean(
         fresh = _draw(starts, sizes, wanted.astype(np.int64), np.sort(ranks), rng)
         ranks, values = np.append(ranks, fresh), np.append(values, values_at(fresh))
         mean, variance = _mean_and_variance(sizes, starts.searchsorted(ranks, "right") - 1, values)
-        half_width = STOPPING_MARGIN * z * math.sqrt(variance)
+        spread = STOPPING_MARGIN * z * math.sqrt(variance)
+        missed = -math.log(1 - confidence) * ((sizes / wanted).max() - 1) / sizes.sum()
+        half_width = max(spread, unseen * missed)
         if half_width <= tol:
             return Interval(mean, half_width)
         # Variance falls as 1 / draws - 1 / population.
-        excess, sampled = min(half_width / tol, 1e9) ** 2, len(ranks) / sizes.sum()
+        excess = max(min(spread / tol, 1e9) ** 2, half_width / tol)
+        sampled = len(ranks) / sizes.sum()
         draws = max(draws, len(ranks)) * OVERSHOOT * excess / (1 + (excess - 1) * sampled)
 
 

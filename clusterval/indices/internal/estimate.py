@@ -83,6 +83,8 @@ class Population(Protocol):
 
     is_single: bool
     """Whether X is stored in float32."""
+    is_euclidean: bool
+    """Whether the rough silhouettes are of the same distance as the true ones."""
     max_draws: float
     """The most rows worth sampling; 0 if the exact score needs no pairs."""
     n_scored: int
@@ -114,8 +116,11 @@ def estimate_of(
     max_draws = min(n * MAX_SAMPLED_SHARE, rows.max_draws)
     if max_draws > FIRST_ROUND and tol > 2 * rounding:
         sizes, rough_mean = rows.stratify()
+        # The rough silhouette exposes odd rows only under its own distance. Under any other, a
+        # row that the sample missed could be anywhere from -1 to 1.
+        unseen = 0 if rows.is_euclidean else 2
         if error := stratified_mean(
-            sizes, rows.errors_at, tol - 2 * rounding, confidence, max_draws, generator
+            sizes, rows.errors_at, tol - 2 * rounding, confidence, max_draws, generator, unseen
         ):
             score, reach = min(max(rough_mean + error.mean, -1), 1), error.half_width + rounding
             low, high = max(score - reach, -1), min(score + reach, 1)
@@ -129,7 +134,12 @@ class _Rows:
 
     def __init__(self, geometry: Geometry) -> None:
         self._geometry, self._method = geometry, method_for(geometry)
-        self.is_single: bool = geometry.clustering.space.values.dtype.itemsize <= 4
+        space = geometry.clustering.space
+        self.is_single: bool = space.values.dtype.itemsize <= 4
+        self.is_euclidean = (space.kind, space.metric) == (
+            "dense",
+            "euclidean",
+        ) and not space.options
         self.max_draws = math.inf if self._method.needs_pairs else 0
         self.n_scored = 0
 
