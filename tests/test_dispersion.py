@@ -44,6 +44,14 @@ def test_groups_of_clusters_far_apart_lose_no_digits():
     assert cv.davies_bouldin_score(far, labels) == pytest.approx(np.mean(pairs), rel=1e-12)
 
 
+def test_a_fill_value_does_not_hide_the_rivals():
+    X, labels = [0, 1, 2, 1e20, 10, 11, 50, 51, 52, 54], [0, 0, 0, 0, 1, 1, 2, 2, 3, 3]
+    assert cv.davies_bouldin_score(X, labels) == pytest.approx(1.5)
+    X, labels = plain.gaussians(3000, 4, 6)
+    X[(labels == np.bincount(labels).argmax()).argmax()] = 9.97e36
+    assert cv.davies_bouldin_score(X, labels) == pytest.approx(plain.davies_bouldin(X, labels))
+
+
 @pytest.mark.parametrize("q", [1, 2, 3])
 def test_weights_repeat_rows(q):
     X, labels = plain.gaussians(200, 3, 9)
@@ -68,7 +76,7 @@ def test_zero_denominators():
         assert np.isnan(cv.davies_bouldin_score([1, 2, 3] + [2] * 6, thirds))
 
 
-@pytest.mark.parametrize("q", [0, -1, np.nan, "2", None])
+@pytest.mark.parametrize("q", [0, 1e-17, -1, np.nan, "2", None])
 def test_bad_q(q):
     with pytest.raises(ValueError, match="q must"):
         cv.davies_bouldin_score([0, 1, 5, 6], [0, 0, 1, 1], q=q)

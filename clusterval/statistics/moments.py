@@ -78,6 +78,15 @@ class Moments:
         offsets += remainders - remainders[others]
         return offsets
 
+    def near_origin(self) -> Floats:
+        """The centroids as single floats, moved towards the origin as far as each feature allows.
+
+        That takes out an offset that all share, and moves none further out, as taking one
+        centroid or their mean from the others would if it were huge.
+        """
+        rounded = self.parts[:, 0]
+        return (rounded - np.clip(0, rounded.min(axis=0), rounded.max(axis=0))) + self.parts[:, 1]
+
     @property
     def as_targets(self) -> Points:
         """The centroids in the form that kernels measure distances to."""

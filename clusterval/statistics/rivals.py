@@ -16,7 +16,7 @@ def find_rivals(
     """Each cluster's rival, and the distance between their centroids."""
     if isinstance(moments, SparseMoments):
         return moments.rivals(scatters, runner)
-    centroids = Points(moments.offsets_from(moments.counts.argmax()))
+    centroids = Points(moments.near_origin())
     job = kernels("pairs_float64").Rivals(centroids, np.ascontiguousarray(scatters))
     rivals = runner.run(job).found
     gaps = moments.offsets_from(rivals)

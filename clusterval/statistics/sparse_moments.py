@@ -78,7 +78,7 @@ class SparseMoments(Moments):
     def rivals(self, scatters: Floats, runner: Runner) -> tuple[NDArray[np.int64], Floats]:
         """See `find_rivals`."""
         clusters = np.arange(len(scatters), dtype=np.int64)
-        common = Points(self.common.offsets_from(self.counts.argmax()))
+        common = Points(self.common.near_origin())
         centres = replace(self.centres, common=common)
         pairs, rivals = Pairs(centres, centres, runner, "euclidean"), np.empty_like(clusters)
         for some in np.array_split(clusters, -(-(len(clusters) ** 2) // GAP_CELLS)):

@@ -18,6 +18,8 @@ from clusterval.statistics.rivals import find_rivals
 
 # Centroids closer than this share of their clusters' scatter differ by rounding alone.
 COINCIDENT = 2.0**-50
+# The root of a smaller order would magnify rounding, and could underflow.
+LEAST_Q = 0.1
 
 UNDEFINED = Score(
     math.nan, "Davies-Bouldin is 0/0, since two clusters are the same repeated point; it is NaN"
@@ -60,7 +62,7 @@ def davies_bouldin_score(
     {data}
     q : float
         A cluster's scatter is the q-th root of the mean q-th power of the distances to its
-        centroid: 1 for their mean, 2 for their root mean square, inf for the largest.
+        centroid: 1 for their mean, 2 for their root mean square, inf for the largest. At least 0.1.
     {noise_rows}
     {sample_weight}
     {n_jobs}
@@ -78,8 +80,8 @@ def davies_bouldin_score(
     >>> cv.davies_bouldin_score([0, 2, 10, 12], [0, 0, 1, 1])
     0.2
     """
-    if not isinstance(q, Real) or not float(q) > 0:
-        raise ValueError(f"q must be a number above 0, not {q!r}")
+    if not isinstance(q, Real) or not float(q) >= LEAST_Q:
+        raise ValueError(f"q must be a number of at least {LEAST_Q}, not {q!r}")
     with Runner(n_jobs, progress) as runner:
         geometry = check_geometry(X, labels, runner, noise, sample_weight)
         return davies_bouldin_of(geometry, float(q)).announced()
