@@ -16,6 +16,7 @@ def isa(request, monkeypatch):
 def always_plan(monkeypatch):
     """Makes small inputs take the path of large ones: bounds, blocks and many batches."""
     monkeypatch.setattr(planner, "PLANNING_COST", 0)
+    monkeypatch.setattr(planner, "BOUND_OVERHEAD", 0)
     monkeypatch.setattr(planner, "BATCH_ROWS", 1)
 
 

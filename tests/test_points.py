@@ -35,6 +35,7 @@ FORMS = {
     "list of rows": list,
     "pandas": lambda x: pytest.importorskip("pandas").DataFrame(x),
     "nullable": lambda x: pytest.importorskip("pandas").DataFrame(x).astype({0: "Int64", 1: "i1"}),
+    "sparse frame": lambda x: pytest.importorskip("pandas").DataFrame(x).astype("Sparse[float]"),
     "polars": lambda x: pytest.importorskip("polars").DataFrame(x),
     "arrow": lambda x: pytest.importorskip("pyarrow").table(list(x.T), names=list("xyz")),
 }

@@ -105,7 +105,7 @@ def _rows(X: Any, start: int, stop: int) -> NDArray[Any]:
     rows = X.iloc[start:stop] if hasattr(X, "iloc") else X[start:stop]
     if hasattr(X, "iloc") and all(dtype.kind in "biuf" for dtype in X.dtypes):
         # Left to itself, pandas makes objects of nullable columns and of booleans among numbers.
-        single = all(dtype.kind == "f" and dtype.itemsize <= 4 for dtype in X.dtypes)
+        single = all(d.kind == "f" and getattr(d, "subtype", d).itemsize <= 4 for d in X.dtypes)
         rows = rows.to_numpy("float32" if single else "float64", na_value=np.nan)
     try:
         array = np.asarray(rows)

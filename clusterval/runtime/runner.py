@@ -19,6 +19,8 @@ AnyJob = TypeVar("AnyJob", bound=Job)
 
 # Jobs under this many nanoseconds run inline: handing them to threads would cost more.
 INLINE_COST = 250_000
+# Jobs under this are not even reported to the progress bar.
+NEGLIGIBLE_COST = 20_000
 # Seconds between redraws of the bar.
 POLL_INTERVAL = 0.1
 # Seconds that a thread waits for another job. A new team of threads can take milliseconds to
@@ -44,6 +46,8 @@ class Runner:
         """Do all of the job's tasks and return it. Its cost counts towards the progress bar."""
         if job.cost < INLINE_COST:
             job.execute(1)
+            if job.cost > NEGLIGIBLE_COST:
+                self.progress.advance(job.cost)
             return job
         self.progress.expect(max(self.progress.left, job.cost))
         n_threads, worker = thread_count(self.n_jobs), _Worker.claim()

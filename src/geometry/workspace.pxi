@@ -12,8 +12,10 @@ from libc.string cimport memcpy, memset
 cdef enum:
     # Targets in a strip, which stays in the first-level cache until it is reduced.
     STRIP = 8 * TILE
-    # Bytes of targets loaded at once. More spreads the cost of loading panels over more pairs.
-    TARGET_BYTES = 1 << 23
+    # Targets loaded at once. More spread the cost of loading panels over more pairs, and take more
+    # memory for each thread: up to TARGET_BYTES, or four times that for FEW_TARGETS of wide rows.
+    TARGET_BYTES = 1 << 21
+    FEW_TARGETS = 1024
     MAX_TARGETS = 4096
     # Below this many features, direct differences are as fast as products.
     PRODUCT_FEATURES = 8
@@ -55,7 +57,8 @@ cdef Workspace new_workspace(object form, double p, Py_ssize_t d, Py_ssize_t n_t
     memset(&space, 0, sizeof(space))
     space.form, space.p, space.d = FORMS[form], p, d
     space.target_stride = 2 * d if space.form == SQUARED_TO_CENTROID else d
-    space.capacity = max(TARGET_BYTES // (space.target_stride * sizeof(real)), <size_t>PANEL)
+    cdef Py_ssize_t fit = TARGET_BYTES // (space.target_stride * sizeof(real))
+    space.capacity = max(fit, min(4 * fit, <Py_ssize_t>FEW_TARGETS), <Py_ssize_t>PANEL)
     space.capacity = max(1, min(space.capacity, <Py_ssize_t>MAX_TARGETS, n_targets))
     return space
 

@@ -24,8 +24,10 @@ BATCH_ROWS = 1 << 20
 CELLS_PER_ROW = 8
 # Planning has a fixed cost of about this many nanoseconds; smaller jobs are swept.
 PLANNING_COST = 400_000
-# Bounds cost as much as measuring this many rows of each cluster.
-BOUND_ROWS = 4
+# Bounds are found in float64. For each row they cost as much as measuring it against this many
+# rows of each cluster, and this many more.
+BOUND_ROWS = {"float64": 4, "float32": 10}
+BOUND_OVERHEAD = 500
 
 Demand = Callable[[NDArray[np.int64], range], NDArray[np.bool_]]
 """Given rows and clusters, a table of which rows need each cluster other than their own."""
@@ -116,7 +118,8 @@ class Planner:
         members, measurer, partition = self._members, self._measurer, self._clustering.partition
         found = Nearness.unknown(len(partition.codes), measurer.precision, measurer.scales)
         n, k = len(members.rows), len(partition.sizes)
-        prunes = self._bound is not None and self._clustering.k > 2 and n > BOUND_ROWS * k
+        repays = n > BOUND_ROWS[measurer.precision] * k + BOUND_OVERHEAD
+        prunes = self._bound is not None and self._clustering.k > 2 and repays
         is_small = len(queries.rows) * n * measurer.pair_cost < PLANNING_COST
         if is_small or (not prunes and n < measurer.row_cost * k):
             for askers, clusters in _directions(ranges):
@@ -140,7 +143,7 @@ class Planner:
         listed[:n] = members.rows
         all_pairs = self._pairs_between(queries, everything, everything)
         own_pairs = (len(queries.rows) * n - all_pairs) / (2 if queries is members else 1)
-        met = spent = 0.0
+        met, start = 0.0, progress.done
         for batch in self._batches(queries, demand, ranges, room):
             plan = None
             if not batch.is_swept:
@@ -148,11 +151,11 @@ class Planner:
                     members, queries, batch.sides, batch.n_needs, queries is members, listed
                 )
                 self._runner.run(plan)
-            pairs = plan.n_pairs if plan else batch.n_pairs
-            met, spent = met + batch.n_pairs, spent + pairs
-            progress.expect(
-                (pairs + spent * (all_pairs / met - 1) + own_pairs) * measurer.pair_cost
-            )
+            # The batches to come should cost, pair for pair, what those so far did with bounds.
+            cost = (plan.n_pairs if plan else batch.n_pairs) * measurer.pair_cost
+            met += batch.n_pairs
+            to_come = (progress.done - start + cost) * (all_pairs / met - 1)
+            progress.expect(cost + to_come + own_pairs * measurer.pair_cost)
             if plan:
                 sums = np.zeros(plan.n_listed)
                 measurer.add_sums(listed, plan.blocks, sums)
