@@ -80,6 +80,7 @@ FLAGGED = {
     "bare totals": (CLEAN + f"{TOTALS},30\n", "--skip-footer 1"),
     "spaces between columns": (CLEAN.replace(",", " "), "--sep space"),
     "row number": (table(n=range(1, N + 1)), "--ignore n"),
+    "row numbers of joined tables": (table(n=np.arange(N) % 24 + 1), "--ignore n"),
     "index read back": (indexed(CLEAN, "Unnamed: 0,"), "--ignore 'Unnamed: 0'"),
     "shuffled ids": (table(who=np.arange(N) * 7919 % 1009), "--ignore who"),
     "repeated ids": (table(donorId=np.arange(N) // 2 * 1000), "--ignore donorId"),

@@ -23,7 +23,7 @@ END_COLUMNS = 4
 # Counts thin out until their largest value has at most this many rows, or by chance a few more
 # where there are many columns. Groups seldom do.
 THIN_TAIL = 3
-# The count of something rare has its smallest value in more than this share of the rows.
+# The share of rows in which a row number rises by 1, or the count of something rare is lowest.
 MOSTLY = 0.8
 # An id stands out among counts if it is this many times as large as any that repeat.
 FAR_LARGER = 100
@@ -72,15 +72,17 @@ def find_suspects(features: Features, names: Sequence[str]) -> dict[int, str]:
         elif is_whole[j]:
             distinct, sizes = np.unique(sample[:, j].astype(np.float64), return_counts=True)
             never_repeats = len(distinct) == len(sample)
-            if never_repeats and (kind := _kind_of_key(X[:, j], are_counts)):
-                suspects[column] = kind
+            if _counts_rows(X[: len(sample), j]):
+                suspects[column] = ROW_NUMBER
+            elif never_repeats and _is_key(X[:, j], are_counts):
+                suspects[column] = ID
             elif len(distinct) > 1 and words & LABEL_WORDS:
                 suspects[column] = LABELING
             elif len(distinct) > 1 and (words & ID_WORDS or _is_a_subject(names[column])):
                 suspects[column] = ID
             elif _are_codes(distinct, len(sample)):
                 doubtful[column] = Doubt(LABELING, j, distinct, sizes)
-            elif never_repeats and _kind_of_key(X[:, j], are_counts=False):
+            elif never_repeats and _is_key(X[:, j], are_counts=False):
                 doubtful[column] = Doubt(ID, j, distinct, sizes)
     if are_counts and doubtful:
         doubtful = _unlike_counts(doubtful, sample, X.shape[1] - len(suspects))
@@ -126,16 +128,18 @@ def _is_a_subject(name: str) -> bool:
     return bool(ID_NAME.fullmatch(re.sub(r"[\W_]", "", name.lower())))
 
 
-def _kind_of_key(values: NDArray[Any], are_counts: bool) -> str | None:
-    """What whole numbers that never repeat look like, if not a measurement."""
-    values = values.astype(np.float64)
-    n, steps = len(values), np.diff(values)
-    if n > 2 and (steps == 1).all():
-        return ROW_NUMBER
+def _counts_rows(values: NDArray[Any]) -> bool:
+    """Whether they mostly rise by 1. Filtering leaves gaps, and joining tables starts again."""
+    return len(values) > 2 and bool((np.diff(values.astype(np.float64)) == 1).mean() > MOSTLY)
+
+
+def _is_key(values: NDArray[Any], are_counts: bool) -> bool:
+    """Whether whole numbers never repeat, where measurements probably would."""
+    values, n = values.astype(np.float64), len(values)
     if n < FEWEST_IDS or len(np.unique(values)) < n:
-        return None
-    is_dense = n * (n - 1) / 2 >= EXPECTED_TIES * np.ptp(values)
-    return ID if not are_counts or is_dense or (steps > 0).all() or np.ptp(values) < n else None
+        return False
+    is_dense = n * (n - 1) / 2 >= EXPECTED_TIES * np.ptp(values) or np.ptp(values) < n
+    return bool(not are_counts or is_dense or (np.diff(values) > 0).all())
 
 
 def _are_codes(distinct: NDArray[np.float64], n: int) -> bool:
