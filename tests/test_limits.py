@@ -117,7 +117,6 @@ def test_a_thread_that_cannot_start_is_a_memory_error(many_cores, monkeypatch):
 
 @pytest.mark.huge
 def test_more_than_2_to_the_31_values():
-    """The zeros are never written, so they take address space but no memory."""
     n, d = 2**13 + 200, 2**18
     small, labels = plain.gaussians(n, 3, 40, gap=9)
     small = small.astype(np.float32)
