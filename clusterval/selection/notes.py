@@ -86,7 +86,8 @@ def feature_notes(sample: Any, metric: Any, columns: Sequence[Any] | None) -> It
     sample = sample.astype(np.float64)
     if (largest := abs(sample).max()) == 0:
         return
-    sample = sample / largest  # Squares must neither overflow nor vanish.
+    # Squares must neither overflow nor vanish, and a subnormal divisor has no reciprocal.
+    sample = sample / max(largest, np.finfo(float).tiny)
     if isinstance(sample, np.ndarray):
         yield from _scale_notes(sample, columns)
         if metric == "correlation":
