@@ -56,6 +56,8 @@ def valid_arguments(function):
     return arguments
 
 
+# Where numpy 2.2 raises a ValueError, older versions warn.
+@pytest.mark.filterwarnings("ignore:The truth value of an empty array:DeprecationWarning")
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_junk_is_refused_or_harmless(name):
     function = FUNCTIONS[name]

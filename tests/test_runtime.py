@@ -63,6 +63,7 @@ def test_ctrl_c_abandons_the_work():
     source = """
 import os, signal, threading, clusterval as cv, plain
 data = plain.gaussians(3_000_000, 2, 2)
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
 try:
     cv.silhouette_score(*data, n_jobs=1)
