@@ -122,12 +122,12 @@ def _timed(function: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
 
 
 def print_scaling() -> None:
-    """The median of five runs of each case."""
+    """The best of five runs of each case."""
     for dtype in Scaling.params[1]:
         times = []
         for on in Scaling.params[0]:
             (case := Scaling()).setup(on, dtype)
-            times.append(np.median([_timed(case.time_silhouette, on, dtype)[0] for _ in range(5)]))
+            times.append(min(_timed(case.time_silhouette, on, dtype)[0] for _ in range(5)))
             case.teardown(on, dtype)
         threads, workers = times
         print(f"{dtype}: threads {threads:.2f} s, workers {workers:.2f} s, {threads / workers:.0%}")

@@ -164,7 +164,7 @@ def test_no_bit_depends_on_the_threads():
 )
 def test_moments_merge(change):
     X, labels = blobs()
-    X, labels = change(X), np.sort(labels) if X.ndim == 1 else labels
+    X = change(X)
     for function in cv.calinski_harabasz_score, cv.davies_bouldin_score:
         assert function(*chunked(X, labels)) == pytest.approx(function(X, labels), rel=1e-12)
 
@@ -240,6 +240,14 @@ def test_chunks_of_unknown_size_and_of_few_columns():
     lazy = da.from_array(X, (300, 2))[da.from_array(kept, 300)]
     lazy_labels = da.from_array(labels, 500)[da.from_array(kept, 500)]
     assert_same_silhouette(cv.silhouette(lazy, lazy_labels), cv.silhouette(X[kept], labels[kept]))
+
+
+def test_chunks_of_few_columns_are_not_joined_into_huge_ones(monkeypatch):
+    monkeypatch.setattr("clusterval.distributed.chunks.JOINED_BYTES", 10_000)
+    X, labels = blobs()
+    columns = da.from_array(X, (-1, 1))
+    assert max(Chunks.of(columns, tasks.Scheduler(None)).lengths) == len(X) // 5
+    assert cv.dispersion(columns, labels).within == pytest.approx(cv.dispersion(X, labels).within)
 
 
 def test_parquet_and_zarr(tmp_path):

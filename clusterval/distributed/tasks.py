@@ -103,7 +103,7 @@ def graph_of(results: Sequence[Task], name: str) -> Any:
 def as_array(pieces: Sequence[Task], lengths: Sequence[int], dtype: Any) -> Any:
     """Tasks that give 1-D arrays of these lengths, as one Dask array."""
     name = f"clusterval-{uuid4().hex}"
-    chunks = {(name, i): task_spec.Alias((name, i), piece.key) for i, piece in enumerate(pieces)}
+    chunks = {(name, i): piece.key for i, piece in enumerate(pieces)}
     graph = graph_of([Task(None, chunks, pieces)], name)
     return Array(graph, name, (tuple(lengths),), meta=np.empty(0, dtype))
 
