@@ -9,10 +9,10 @@ import sys
 import warnings
 from collections.abc import Sequence
 
+from clusterval import FitError
 from clusterval.cli.arguments import parse
 from clusterval.cli.console import say, write_report
 from clusterval.runtime.extras import MissingExtraError
-from clusterval.selection import FitError
 
 BAD_INPUT = 2
 # What a shell reports for SIGINT and SIGPIPE.

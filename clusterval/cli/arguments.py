@@ -107,7 +107,7 @@ def _add_compare(command: Parser) -> None:
 
 def _add_choose_k(command: Parser) -> None:
     add = command.add_argument
-    add("--k", type=_ranges, help="the values to try, such as 1-12 or 2,4,8 (default: 1-10)")
+    add("--k", type=_ranges, help="such as 1-12 or 2,4,8 (default: 1-10, or up to 20 if need be)")
     add("--stability", action="store_true", help="let stability under resampling vote too")
     add(
         "--criteria",

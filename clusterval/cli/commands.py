@@ -6,12 +6,12 @@ from itertools import chain
 from pathlib import PurePath
 from typing import Any, BinaryIO, NamedTuple
 
+from clusterval import Report, choose_k, compare, evaluate
 from clusterval.cli import printout
 from clusterval.cli.console import say
 from clusterval.cli.dataset import Dataset, file_and_column, label_words, load
 from clusterval.cli.outputs import Writer, check_outputs, write_all
 from clusterval.runtime.extras import require
-from clusterval.selection import Report, choose_k, compare, evaluate
 
 PLOT_DPI = 150
 

@@ -6,7 +6,7 @@ from clusterval.distributed.geometry import ChunkedGeometry, ChunkedSpace, refus
 from clusterval.distributed.labels import ChunkedPartition
 from clusterval.distributed.tables import chunked_table
 from clusterval.distributed.tasks import Scheduler
-from clusterval.indices.external import Contingency
+from clusterval.indices.external.crosstab import Contingency
 from clusterval.inputs.lazy import unsupported
 from clusterval.inputs.partition import NoisePolicy, Partition
 from clusterval.inputs.space import Space

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from clusterval.indices.external import Contingency
+from clusterval.indices.external.crosstab import Contingency
 from clusterval.runtime.results import cell_text
 from clusterval.selection.summary import Columns, Section
 

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from clusterval.indices.external import Contingency
+from clusterval.indices.external.crosstab import Contingency
 from clusterval.indices.internal.estimate import check_precision, estimate_of
 from clusterval.indices.internal.silhouette import silhouette_of
 from clusterval.indices.score import Score

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clusterval.indices.external import Contingency, Matching
+from clusterval.indices.external.crosstab import Contingency
+from clusterval.indices.external.matching import Matching
 from clusterval.indices.table import INDICES
 from clusterval.inputs.partition import NoisePolicy, Partition
 from clusterval.runtime.results import jsonable

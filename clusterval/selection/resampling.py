@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from clusterval.indices.external import Contingency
+from clusterval.indices.external.crosstab import Contingency
 from clusterval.indices.table import INDICES
 from clusterval.inputs.partition import Partition
 from clusterval.runtime.notices import UndefinedScoreError

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clusterval.indices.external import Contingency
+from clusterval.indices.external.crosstab import Contingency
 from clusterval.inputs.labels import encode_labels
 from clusterval.inputs.partition import Partition
 from clusterval.inputs.space import check_space

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from clusterval.indices.external import Contingency
+from clusterval.indices.external.crosstab import Contingency
 from clusterval.inputs.partition import LEFT_OUT, NoisePolicy, Partition
 from clusterval.runtime.notices import UndefinedScoreError
 from clusterval.runtime.runner import Runner

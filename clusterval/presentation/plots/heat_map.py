@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clusterval.indices.external import Contingency
+from clusterval.indices.external.crosstab import Contingency
 from clusterval.presentation.plots import canvas
 from clusterval.statistics.assignment import best_assignment
 
