@@ -24,9 +24,10 @@ BASE ?= HEAD~1
 bench: .venv/with-asv
 	$(BIN)/asv run --python=same --show-stderr --bench '$(BENCH)'
 
+# The Dask benchmarks have no small size.
 bench-check: .venv/with-asv
 	BENCHMARK_SIZES=smallest $(BIN)/asv run --python=same --quick --show-stderr \
-		--launch-method forkserver
+		--launch-method forkserver --bench '^(?!distributed)'
 
 bench-compare: .venv/with-asv
 	BENCHMARK_PEERS=none $(BIN)/asv continuous --factor 1.25 --split --bench '$(BENCH)' $(BASE) HEAD

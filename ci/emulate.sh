@@ -7,6 +7,8 @@ need qemu-x86_64 qemu-user
 wheel=$(built_wheel)
 environment "$python" "$wheel" pytest
 unset CLUSTERVAL_ISA OPENBLAS_CORETYPE # Either could be pinned to the real CPU.
+# numpy's own AVX2 argsort crashes under qemu 7.2. This leaves clusterval's choice as it is.
+export NPY_DISABLE_CPU_FEATURES=X86_V3
 
 for pair in Nehalem:baseline SandyBridge:baseline Haswell:avx2; do
   cpu=${pair%:*} isa=${pair#*:}
