@@ -77,19 +77,20 @@ cdef class Job:
         cdef Py_ssize_t task
         cdef size_t stride = (self.scratch_bytes // ALIGNMENT + 1) * ALIGNMENT
         n_threads = max(1, min(n_threads, self.n_tasks))
-        # numpy asks for huge pages, which are much quicker to touch for the first time.
-        cdef char* memory = <char*>self.hold(np.zeros(n_threads * stride + ALIGNMENT, "B"), "B")
-        cdef char* scratch = memory + (ALIGNMENT - <size_t>memory % ALIGNMENT)
-        if n_threads > 1:
+        cdef char* scratch = NULL
+        if self.scratch_bytes:  # numpy asks for huge pages, which are quicker to touch at first.
+            scratch = <char*>self.hold(np.zeros(n_threads * stride + ALIGNMENT, "B"), "B")
+            scratch += ALIGNMENT - <size_t>scratch % ALIGNMENT
+        if n_threads == 1:
+            with nogil:
+                for task in range(self.n_tasks):
+                    start(self, task, scratch)
+        else:
             check_room_for_threads(n_threads - 1)
-        for task in prange(
-            self.n_tasks, nogil=True, schedule="dynamic", num_threads=n_threads,
-            use_threads_if=n_threads > 1,
-        ):
-            if not self.cancelled:
-                self.n_started = task
-                self.work(task, scratch + threadid() * stride)
-        self.held.pop()
+            for task in prange(self.n_tasks, nogil=True, schedule="dynamic", num_threads=n_threads):
+                start(self, task, <char*>(<size_t>scratch + threadid() * stride))
+        if self.scratch_bytes:
+            self.held.pop()
 
     def cancel(self):
         """Skip the tasks that have not started. Long tasks may watch `cancelled` too."""
@@ -98,3 +99,9 @@ cdef class Job:
     @property
     def fraction_done(self):
         return self.n_started / <double>max(self.n_tasks, 1)
+
+
+cdef inline void start(Job job, Py_ssize_t task, char* scratch) noexcept nogil:
+    if not job.cancelled:
+        job.n_started = task
+        job.work(task, scratch)
