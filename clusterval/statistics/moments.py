@@ -22,6 +22,8 @@ MIN_ROWS_PER_CLUSTER = 8
 MIN_SLICE_VALUES = 1 << 14
 # About this many unused values follow each table, so that threads share no cache line.
 PADDING_VALUES = 128
+# Values of the centroids worked on at a time, so that the temporaries stay in the cache.
+RUN_VALUES = 1 << 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,16 +69,19 @@ class Moments:
     @property
     def scaled_between(self) -> float:
         """`between` times `scale` squared."""
-        offsets = self.offsets_from(self.counts.argmax())
-        offsets -= np.einsum("c,cf->f", self.counts, offsets) / self.counts.sum()
-        return float((self.counts * np.einsum("cf,cf->c", offsets, offsets)).sum())
+        counts, largest = self.counts, self.counts.argmax()
+        runs = _runs(self.parts)
+        mean = sum(np.einsum("c,cf->f", counts[r], self.offsets_from(largest, r)) for r in runs)
+        mean, between = mean / counts.sum(), 0.0
+        for run in runs:
+            offsets = self.offsets_from(largest, run) - mean
+            between += float((counts[run] * np.einsum("cf,cf->c", offsets, offsets)).sum())
+        return between
 
-    def offsets_from(self, others: np.intp | NDArray[np.int64]) -> Floats:
-        """Each centroid less that of one other cluster, or less that of another for each."""
-        rounded, remainders = self.parts[:, 0], self.parts[:, 1]
-        offsets = rounded - rounded[others]
-        offsets += remainders - remainders[others]
-        return offsets
+    def offsets_from(self, others: np.intp | NDArray[np.int64], run: slice = slice(None)) -> Floats:
+        """A run of centroids less that of one other cluster, or less that of another for each."""
+        differences = self.parts[run] - self.parts[others]
+        return differences[:, 0] + differences[:, 1]
 
     def near_origin(self) -> Floats:
         """The centroids as single floats, moved towards the origin as far as each feature allows.
@@ -101,11 +106,17 @@ def centroid_targets(parts: Floats) -> Points:
 def two_parts(pivots: Floats, offsets: Floats) -> Floats:
     """pivots + offsets without error, as a rounded sum and a remainder (Knuth's two-sum)."""
     parts = np.empty((len(pivots), 2, pivots.shape[1]))
-    rounded = np.add(pivots, offsets, out=parts[:, 0])
-    absorbed, remainders = rounded - pivots, parts[:, 1]
-    np.subtract(pivots, np.subtract(rounded, absorbed, out=remainders), out=remainders)
-    remainders += np.subtract(offsets, absorbed, out=absorbed)
+    for run in _runs(parts):
+        pivot, offset = pivots[run], offsets[run]
+        parts[run, 0] = rounded = pivot + offset
+        absorbed = rounded - pivot
+        parts[run, 1] = (pivot - (rounded - absorbed)) + (offset - absorbed)
     return parts
+
+
+def _runs(parts: Floats) -> list[slice]:
+    step = RUN_VALUES // max(parts[0].size, 1) + 1
+    return [slice(start, start + step) for start in range(0, len(parts), step)]
 
 
 def centroid_parts(
