@@ -9,6 +9,10 @@ from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
 
 import clusterval as cv
+from clusterval.inputs.points import Points
+from clusterval.runtime.dispatch import kernels
+from clusterval.runtime.runner import Runner
+from clusterval.statistics.groups import Groups
 
 TIE = 2.0**-40
 
@@ -89,6 +93,14 @@ def test_definition(isa, n, d, k):
 def test_high_dimension(isa, d, dtype):
     X, labels = plain.gaussians(120, d, 3, gap=10)
     check(X.astype(dtype), labels)
+
+
+@pytest.mark.parametrize("n_values", [1, 40, 10**9])
+def test_large_clusters_are_sorted_by_their_coordinates(n_values):
+    X = np.random.default_rng(0).integers(n_values, size=(150_000, 2)).astype(float)
+    groups = Groups(np.arange(len(X)), np.array([0, len(X)]))
+    found = Runner().run(kernels("extremes").Sort(Points(X), groups, None)).found
+    np.testing.assert_array_equal(found, np.lexsort(X.T[::-1]))
 
 
 def test_a_frontier_too_large_to_keep_as_panels():

@@ -1,5 +1,9 @@
 """Every distance between dense rows, against scipy's definition of it."""
 
+import _thread
+import threading
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -8,6 +12,7 @@ from scipy.spatial.distance import cdist
 
 import clusterval as cv
 from clusterval.inputs.metrics import DISTANCES
+from clusterval.runtime.background import in_background
 from clusterval.statistics.distances import calls, methods, panels, sweeps
 
 BOOLEAN = [name for name, distance in DISTANCES.items() if distance.family == "boolean"]
@@ -124,9 +129,10 @@ def test_blocks_cut_into_many_pieces(metric, always_plan, monkeypatch, isa):
 
 
 @pytest.mark.parametrize("metric", ["manhattan", "hamming"])
-@pytest.mark.parametrize(("d", "k", "kept"), [(1, 2, 0), (40, 9, 0), (9, 45, 0), (9, 45, 10**6)])
-def test_features_swept_in_batches(metric, d, k, kept, either_way, monkeypatch, isa):
-    limits = {"MAX_TABLES": 4, "SORT_VALUES": 500, "SWEEP_VALUES": 4000, "KEPT_VALUES": kept}
+@pytest.mark.parametrize(("d", "k"), [(1, 2), (1, 9), (40, 9), (9, 45)])
+@pytest.mark.parametrize("spare", [0, 20_000, 10**6])
+def test_features_swept_in_batches(metric, d, k, spare, either_way, monkeypatch, isa):
+    limits = {"MAX_TABLES": 4, "SORT_VALUES": 500, "SWEEP_VALUES": 4000, "SPARE_BYTES": spare}
     for name, value in limits.items():
         monkeypatch.setattr(sweeps, name, value)
     X, labels = gaussians(200, d, k)
@@ -134,6 +140,14 @@ def test_features_swept_in_batches(metric, d, k, kept, either_way, monkeypatch, 
     result = cv.silhouette(X, labels, metric=metric, sample_weight=weights)
     rows = np.arange(200).repeat(weights)
     assert_matches(result, distances(X[rows], metric), labels[rows], rows=rows)
+
+
+@pytest.mark.parametrize("metric", ["manhattan", "hamming"])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_short_values_of_both_signs_are_swept_in_order(metric, dtype, either_way):
+    X, labels = gaussians(256, 5, 3)
+    X = (np.round(X) / 4).astype(dtype)  # With zeros of both signs.
+    assert_matches(cv.silhouette(X, labels, metric=metric), distances(X, metric), labels, 1e-6)
 
 
 @pytest.mark.parametrize("metric", ["manhattan", "hamming", "jaccard", plus_one])
@@ -229,6 +243,56 @@ def test_feature_weights(metric):
     assert_matches(cv.silhouette(X, labels, metric=metric, **options), matrix, labels)
 
 
+@pytest.mark.parametrize("w", [[1e-5] * 3, [1e5] * 3, [1, 1e-5, 0.5]])
+def test_weights_whose_roots_are_out_of_range(w):
+    X, labels = gaussians(70, 3, 3)
+    matrix = (abs(X[:, None] - X) ** 0.01 @ np.divide(w, max(w))) ** 100
+    found = cv.silhouette_samples(X, labels, metric="minkowski", p=0.01, w=w)
+    assert_allclose(found, silhouette_parts(matrix, labels)[0], rtol=0, atol=1e-10)
+
+
+def test_a_weighted_root_of_differences_in_the_last_digit(isa):
+    X, labels = gaussians(90, 3, 3)
+    X[:, 0] = 5 * (labels - 1.1) + 2.0**-50 * (np.arange(90) % 7)
+    options = {"p": 0.5, "w": [3, 0.7, 1.1]}
+    result = cv.silhouette(X, labels, metric="minkowski", **options)
+    assert_matches(result, distances(X, "minkowski", **options), labels)
+
+
+def test_whole_weights_repeat_features_at_small_angles():
+    X, labels = gaussians(60, 4, 3)
+    X, w = X * 1e-5 + [1, 0, -2, 3], [1, 3, 0, 2]
+    want = cv.silhouette_samples(X.repeat(w, axis=1), labels, metric="correlation")
+    found = cv.silhouette_samples(X, labels, metric="correlation", w=w)
+    assert_allclose(found, want, rtol=0, atol=1e-10)
+
+
+def test_proportional_rows_are_the_same_distribution():
+    labels = [0, 0, 0, 1, 1, 1]
+    for seed in range(20):
+        X = np.random.default_rng(seed).random((2, 5))[labels] * np.arange(1, 7)[:, None]
+        assert cv.silhouette_score(X, labels, metric="jensenshannon") == pytest.approx(1, abs=1e-6)
+
+
+def test_calls_in_the_background_keep_their_order_and_their_errors():
+    assert in_background([partial(pow, 2, i) for i in range(9)], np.inf, 3)[::4] == [1, 16, 256]
+    with pytest.raises(IndexError):
+        in_background([[1].pop, [].pop], np.inf, 2)
+
+
+def test_ctrl_c_abandons_a_call_in_the_background():
+    released, later = threading.Event(), []
+
+    def interrupt():
+        _thread.interrupt_main()
+        later.append(released.wait(30))
+
+    with pytest.raises(KeyboardInterrupt):
+        in_background([interrupt, partial(later.append, "started")], np.inf)
+    assert later == []
+    released.set()
+
+
 def test_given_variances():
     X, labels = gaussians(70, 3, 3)
     root = np.array([[1, 2, 0], [0, 1e3, 1e3]])
@@ -291,7 +355,9 @@ ROWS = np.array([[1.0, 2], [3, 1], [0, 0], [0, 0], [5, 7]])
         (ROWS, "braycurtis", {}, "row 2 and row 3"),
         (ROWS, "dice", {}, "row 2 and row 3"),
         (ROWS, "dice", {"sample_weight": [1, 1, 2, 0, 1]}, "row 2 and its repeats"),
-        (ROWS, "jensenshannon", {}, "row 0 and row 2"),
+        (ROWS, "jensenshannon", {}, "row 2 of X is all zero"),
+        (ROWS - [0, 1.5], "jensenshannon", {}, "row 1 of X has a negative value"),
+        (np.c_[ROWS + 0.1, ROWS], "correlation", {"w": [1, 3, 0, 0]}, "row 2 of X is constant"),
         (ROWS, "nan_euclidean", {"missing_values": 0}, "no feature is present in both"),
         (ROWS, lambda p, q: np.nan if q[0] == 5 else 1, {}, "row 0 and row 4"),
         (ROWS, lambda p, q: None, {}, "row 0 and row 1"),

@@ -69,6 +69,13 @@ def test_weights_and_noise_in_blocks(metric, options, always_plan):
     assert found == pytest.approx(want, abs=1e-10)
 
 
+@pytest.mark.parametrize("offset", [0, 1e9])
+def test_weighted_minkowski_of_order_under_one(offset, isa):
+    X, labels = documents(150, 70, 11)
+    X[labels == 0, 40:60] += offset
+    assert_like_dense(X, labels, metric="minkowski", p=0.5, w=np.arange(70) % 5 / 3)
+
+
 def cancelling(where):
     """Small differences beside large values: in every row, or in a few clusters only."""
     X, labels = documents(200, 40, 16)

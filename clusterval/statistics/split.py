@@ -6,18 +6,21 @@ row. Held densely, such a feature is measured by direct differences, and faster 
 
 import math
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clusterval.inputs.points import SAFE_SPAN, TOP_EXPONENT, Points
+from clusterval.inputs.points import TOP_EXPONENT, Points, choose_scale
+from clusterval.runtime.background import in_background
 
 Floats = NDArray[np.float64]
 
 # A feature is common if this share of the rows have it. Lower is faster, and takes more memory.
 COMMON_SHARE = 0.25
+# Nanoseconds to sort a value.
+SORT_COST = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,13 +78,13 @@ def split_rows(matrix: Any, top: int | None = TOP_EXPONENT["float64"]) -> SplitR
     scale, may_underflow = 1.0, False
     if top is not None and len(values):
         magnitudes = np.abs(values)
-        highest, lowest = math.frexp(magnitudes.max())[1], math.frexp(magnitudes.min())[1]
-        scale = math.ldexp(1, min(top - highest, 1023))
-        may_underflow = highest - lowest > SAFE_SPAN["float64"]
+        scale, _, may_underflow = choose_scale(magnitudes.min(), magnitudes.max(), "float64")
+        scale = math.ldexp(scale, top - TOP_EXPONENT["float64"])
         values = np.multiply(values, scale, out=magnitudes)
     features, columns = matrix.indices, np.arange(min(width, len(values) + 1))
     if len(values) and width > len(columns):
-        columns, features = np.unique(features, return_inverse=True)
+        renumber = partial(np.unique, features, return_inverse=True)
+        [(columns, features)] = in_background([renumber], SORT_COST * len(features))
     frequencies = np.bincount(features, minlength=len(columns))
     n_filled = int(np.count_nonzero(np.diff(matrix.indptr)))
     is_common = frequencies >= COMMON_SHARE * max(n_filled, 1)

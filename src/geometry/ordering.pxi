@@ -1,6 +1,6 @@
 # Rearranging the rows inside each group: by a key, by their coordinates, or into compact cells.
 
-from libc.stdint cimport uint8_t
+from libc.stdint cimport uint8_t, uint64_t
 from libc.stdlib cimport qsort
 from libc.string cimport memcmp
 
@@ -9,6 +9,8 @@ cdef enum:
     CUT_SAMPLE = 32
     # Bytes of two rows that are compared at once, to pass quickly over equal features.
     EQUAL_RUN = 256
+    # The most items given to qsort, which cannot be cancelled.
+    SORT_RUN = 1 << 15
 
 
 cdef struct Keyed:
@@ -59,6 +61,31 @@ cdef int compare(const void* left, const void* right) noexcept nogil:
     return by_last_digits or (a.item > b.item) - (a.item < b.item)
 
 
+cdef void sort_keyed(Job job, Keyed* keyed, Py_ssize_t count) noexcept nogil:
+    """Quicksort down to short runs. No two items are equal, so pivots do not change the order."""
+    cdef Py_ssize_t i, below
+    cdef uint64_t draw = count
+    cdef Keyed pivot, item
+    while count > SORT_RUN and not job.cancelled:
+        draw = draw * 6364136223846793005ULL + 1
+        i, count, below = (draw >> 16) % count, count - 1, 0
+        pivot = keyed[i]
+        keyed[i] = keyed[count]
+        for i in range(count):
+            if job.cancelled:
+                return
+            item = keyed[i]
+            keyed[i] = keyed[below]
+            keyed[below] = item
+            below += compare(&item, &pivot) < 0
+        keyed[count] = keyed[below]
+        keyed[below] = pivot
+        sort_keyed(job, keyed, below)
+        keyed, count = keyed + below + 1, count - below
+    if not job.cancelled:
+        qsort(keyed, count, sizeof(Keyed), compare)
+
+
 cdef class Rearrangement(Job):
     """A task for each group. `found` starts as a copy of the groups' rows."""
 
@@ -90,12 +117,14 @@ cdef class Sort(Rearrangement):
         cdef Py_ssize_t i, row, start = self.starts[task], stop = self.starts[task + 1]
         cdef const Rows* rows = &self.rows
         for i in range(start, stop):
+            if self.cancelled:
+                return
             row = self.listed[i]
             if self.keys:
                 self.keyed[i] = Keyed(self.keys[row], row, NULL)
             else:
                 self.keyed[i] = Keyed(steady(rows, coordinate(rows, row, 0)), row, rows)
-        qsort(self.keyed + start, stop - start, sizeof(Keyed), compare)
+        sort_keyed(self, self.keyed + start, stop - start)
         for i in range(start, stop):
             self.listed[i] = self.keyed[i].item
 

@@ -89,7 +89,7 @@ cdef class SpanningTrees(Meetings):
         cdef Py_ssize_t i, root = 0, n = prim.cluster.count
         for i in range(n):
             queue[i] = Keyed(self.cores[prim.cluster.rows[i]], i, NULL)
-        qsort(queue, n, sizeof(Keyed), compare)
+        sort_keyed(self, queue, n)
         for i in range(1, n):
             if queue[i].key <= queue[0].key * (1 + TIE) and queue[i].item < queue[root].item:
                 root = i

@@ -50,18 +50,18 @@ cdef inline Totals nothing() noexcept nogil:
     return Totals(splat(0), splat(0))
 
 
-cdef inline Totals step(Form form, Totals so_far, vec x, vec y, vec rest, double p) noexcept nogil:
-    """Take in one more feature. The target's value is y + rest; only centroids have a rest."""
+cdef inline Totals step(Form form, Totals so_far, vec x, vec y, vec extra, double p) noexcept nogil:
+    """Take in one more feature. `extra` is what rounding left of a centroid's y, or a weight."""
     cdef vec gap = vabs(x - y), term = gap, never = splat(INFINITY)
     if form == CHEBYSHEV:
         return Totals(vmax(so_far.main, gap), so_far.divisor)
     if form == SQUARED:
-        term = (x - y) - rest
+        term = (x - y) - extra
         term = term * term
     elif form == EUCLIDEAN:
         term = (x - y) * (x - y)
     elif form == MINKOWSKI:
-        term = vpow(gap, p)
+        term = extra * vpow(gap, p)
     elif form == HAMMING:
         term = if_less(splat(0), gap, splat(1), splat(0))
     elif form == CANBERRA:

@@ -36,6 +36,7 @@ cdef struct Panel:
     double p, width  # All the features of X, those that no row uses included.
     Py_ssize_t d, n_rare, capacity, max_postings, max_length
     Source queries, targets
+    const double* factors  # Of each feature's Minkowski term, the common ones first; or NULL.
     const int64_t* rows
     Py_ssize_t size, padded  # Spare lanes repeat the last row.
     double* common  # Indexed by chunk, then feature, then lane.
@@ -123,19 +124,35 @@ cdef inline double first_lane(vec x) noexcept nogil:
     return lanes[0]
 
 
+cdef inline double extra_of(
+    Form form, const Panel* panel, Py_ssize_t feature, double rest
+) noexcept nogil:
+    """The `extra` that `step` takes for a feature."""
+    if form != MINKOWSKI:
+        return rest
+    return panel.factors[feature] if panel.factors else 1
+
+
 cdef inline Totals total_alone(
-    Form form, const Source* source, int64_t row, double p
+    Form form, const Panel* panel, const Source* source, int64_t row
 ) noexcept nogil:
     """The totals between a row's rare values and zeros."""
     cdef Py_ssize_t i, at = source.starts[row], stop = source.starts[row + 1]
-    cdef double last[LANES]
+    cdef double values[LANES]
+    cdef double extras[LANES]
+    cdef vec zero = splat(0)
     cdef Totals totals = nothing()
     while at + LANES <= stop:
-        totals = step(form, totals, load(source.values + at), splat(0), splat(0), p)
+        for i in range(LANES):
+            extras[i] = extra_of(form, panel, panel.d + source.features[at + i], 0)
+        totals = step(form, totals, load(source.values + at), zero, load(extras), panel.p)
         at += LANES
-    for i in range(LANES):
-        last[i] = source.values[at + i] if at + i < stop else 0
-    return gather_lanes(form, step(form, totals, load(last), splat(0), splat(0), p))
+    store(values, zero)
+    store(extras, zero)
+    for i in range(stop - at):
+        values[i] = source.values[at + i]
+        extras[i] = extra_of(form, panel, panel.d + source.features[at + i], 0)
+    return gather_lanes(form, step(form, totals, load(values), zero, load(extras), panel.p))
 
 
 cdef void index_rare(Panel* panel) noexcept nogil:
@@ -156,7 +173,7 @@ cdef void index_rare(Panel* panel) noexcept nogil:
             place = postings.start + postings.length
             panel.posted_lanes[place], panel.posted_values[place] = lane, source.values[at]
             postings.length += 1
-        alone = total_alone(panel.form, source, panel.rows[lane], panel.p)
+        alone = total_alone(panel.form, panel, source, panel.rows[lane])
         panel.alone[0][lane] = first_lane(alone.main)
         panel.alone[1][lane] = first_lane(alone.divisor)
 
@@ -192,7 +209,7 @@ cdef inline void correct_shared(Form form, const Panel* panel, int64_t target) n
     cdef const Source* source = &panel.targets
     cdef Py_ssize_t at, first, i, stop
     cdef Postings postings
-    cdef vec x, y, zero = splat(0)
+    cdef vec x, y, extra, zero = splat(0)
     cdef Totals pair, apart
     cdef double changes[2][LANES]
     cdef const int32_t* lanes = panel.posted_lanes
@@ -200,11 +217,12 @@ cdef inline void correct_shared(Form form, const Panel* panel, int64_t target) n
     for at in range(source.starts[target], source.starts[target + 1]):
         postings, y = panel.index[source.features[at]], splat(source.values[at])
         stop = postings.start + postings.length
+        extra = splat(extra_of(form, panel, panel.d + source.features[at], 0))
         for first from postings.start <= first < stop by LANES:
             x = load(panel.posted_values + first)
-            pair = step(form, nothing(), x, y, zero, panel.p)
-            apart = step(form, nothing(), x, zero, zero, panel.p)
-            apart = step(form, apart, zero, y, zero, panel.p)
+            pair = step(form, nothing(), x, y, extra, panel.p)
+            apart = step(form, nothing(), x, zero, extra, panel.p)
+            apart = step(form, apart, zero, y, extra, panel.p)
             # A maximum cannot be corrected, so those pairs are made to look cancelled.
             store(changes[0], splat(-INFINITY) if form == CHEBYSHEV else pair.main - apart.main)
             store(changes[1], pair.divisor - apart.divisor)
@@ -220,23 +238,27 @@ cdef Py_ssize_t merge(const Panel* panel, int64_t query, int64_t target) noexcep
     cdef const Source* b = &panel.targets
     cdef double* x = panel.merged[0]
     cdef double* y = panel.merged[1]
-    cdef double* rests = panel.merged[2]
-    cdef Py_ssize_t f, i = a.starts[query], j = b.starts[target], length = panel.d
+    cdef double* extras = panel.merged[2]
+    cdef Py_ssize_t f, i = a.starts[query], j = b.starts[target], d = panel.d, length = d
     cdef Py_ssize_t a_stop = a.starts[query + 1], b_stop = b.starts[target + 1]
+    cdef Form form = panel.form
     cdef bint in_a, in_b
     read_row(&a.common, query, x)
-    for f in range(length):
-        y[f], rests[f] = panel.target[f], panel.target[length + f]
+    for f in range(d):
+        y[f], extras[f] = panel.target[f], extra_of(form, panel, f, panel.target[d + f])
     while i < a_stop and j < b_stop:
         in_a, in_b = a.features[i] <= b.features[j], b.features[j] <= a.features[i]
         x[length], y[length] = a.values[i] * in_a, b.values[j] * in_b
-        rests[length] = b.rests[j] * in_b if b.rests else 0
+        f = min(a.features[i], b.features[j])
+        extras[length] = extra_of(form, panel, d + f, b.rests[j] * in_b if b.rests else 0)
         i, j, length = i + in_a, j + in_b, length + 1
     for f in range(i, a_stop):
-        x[length], y[length], rests[length] = a.values[f], 0, 0
+        x[length], y[length] = a.values[f], 0
+        extras[length] = extra_of(form, panel, d + a.features[f], 0)
         length += 1
     for f in range(j, b_stop):
-        x[length], y[length], rests[length] = 0, b.values[f], b.rests[f] if b.rests else 0
+        x[length], y[length] = 0, b.values[f]
+        extras[length] = extra_of(form, panel, d + b.features[f], b.rests[f] if b.rests else 0)
         length += 1
     for f in range(3):
         store(panel.merged[f] + length, splat(0))
@@ -261,7 +283,7 @@ cdef double measure_directly(const Panel* panel, Py_ssize_t lane, int64_t target
     if panel.form != MINKOWSKI or largest == 0:
         return largest
     for f in range(length):  # Powers are taken of shares of the largest, so that none underflows.
-        total += pow(abs(x[f] - y[f]) / largest, panel.p)
+        total += panel.merged[2][f] * pow(abs(x[f] - y[f]) / largest, panel.p)
     return largest * pow(total, 1 / panel.p)
 
 
@@ -308,7 +330,7 @@ cdef inline void measure_as(Form form, const Panel* panel, int64_t target) noexc
     cdef vec result, margin, drift
     cdef vec n_true = splat(read_common(panel, &panel.targets, target, panel.target))
     if panel.targets.starts:
-        alone = total_alone(form, &panel.targets, target, p)
+        alone = total_alone(form, panel, &panel.targets, target)
         correct_shared(form, panel, target)
     for first from 0 <= first < panel.padded by CHUNK:
         x = panel.common + first * d
@@ -318,7 +340,7 @@ cdef inline void measure_as(Form form, const Panel* panel, int64_t target) noexc
             for v in range(DEPTH):
                 totals[v] = step(
                     form, totals[v], load(x + f * CHUNK + v * LANES), splat(y[f]),
-                    splat(y[d + f]), p,
+                    splat(extra_of(form, panel, f, y[d + f])), p,
                 )
         for v in range(DEPTH):
             at, total, margin = first + v * LANES, totals[v], splat(0)

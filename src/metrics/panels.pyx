@@ -30,6 +30,7 @@ cdef class PanelJob(Job):
         queries, targets = pairs.queries, pairs.targets
         panel.form, panel.p, panel.width = FORMS[pairs.form], pairs.p, queries.width
         panel.queries = hold_source(self, queries, pairs.weights)
+        panel.factors = <double*>self.hold(pairs.factors, "float64")
         self.same = queries is targets
         panel.targets = hold_source(self, targets, pairs.weights if self.same else None)
         panel.d, panel.n_rare = panel.queries.common.d, queries.rare.n_features

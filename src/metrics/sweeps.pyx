@@ -30,6 +30,11 @@ cdef struct Feature:
     const double* weights
 
 
+cdef struct Table:
+    double* sums
+    Py_ssize_t width  # The lanes that a line keeps: all of them, unless memory is short.
+
+
 cdef inline vec share(const Feature* feature, Py_ssize_t i, vec clusters) noexcept nogil:
     """An entry's weight in the lane of its cluster, and 0 in the others."""
     cdef int64_t row = feature.rows[i]
@@ -37,19 +42,37 @@ cdef inline vec share(const Feature* feature, Py_ssize_t i, vec clusters) noexce
     return if_less(vabs(clusters - splat(feature.codes[row])), splat(0.5), weight, splat(0))
 
 
-cdef inline void add(double* table, int64_t row, vec sums) noexcept nogil:
-    store(table + row * LANES, load(table + row * LANES) + sums)
+cdef inline double* line(Table table, int64_t row) noexcept nogil:
+    return table.sums + row * table.width
+
+
+cdef inline void add(Table table, int64_t row, vec sums) noexcept nogil:
+    cdef double lanes[LANES]
+    cdef Py_ssize_t i
+    if table.width == LANES:
+        store(line(table, row), load(line(table, row)) + sums)
+    else:
+        store(lanes, sums)
+        for i in range(table.width):
+            line(table, row)[i] += lanes[i]
+
+
+cdef inline void prefetch_entry(const Feature* feature, Py_ssize_t i, Table table) noexcept nogil:
+    prefetch(line(table, feature.rows[i]))
+    prefetch(feature.codes + feature.rows[i])
 
 
 cdef inline void walk(
-    Feature feature, int step, vec clusters, vec zeros, vec owed, double* table
+    Job job, Feature feature, int step, vec clusters, vec zeros, vec owed, Table table
 ) noexcept nogil:
     cdef Py_ssize_t _done, i = 0 if step > 0 else feature.length - 1
     cdef vec passed = splat(0), sums = splat(0)
     cdef double value, last = feature.values[i]
     for _done in range(feature.length):
+        if job.cancelled:
+            return
         if _done + AHEAD < feature.length:
-            prefetch(table + feature.rows[i + step * AHEAD] * LANES)
+            prefetch_entry(&feature, i + step * AHEAD, table)
         value = feature.values[i]
         sums = sums + passed * splat(fabs(value - last))
         passed = passed + share(&feature, i, clusters)
@@ -59,38 +82,38 @@ cdef inline void walk(
 
 
 cdef inline void count_mismatches(
-    Feature feature, vec clusters, vec others, double* table
+    Job job, Feature feature, vec clusters, vec others, Table table
 ) noexcept nogil:
     """Each entry gets `others`, less the weight of the entries that equal it."""
     cdef Py_ssize_t i, stop, start = 0
     cdef vec differing
-    while start < feature.length:
+    while start < feature.length and not job.cancelled:
         differing, stop = others, start
         while stop < feature.length and feature.values[stop] == feature.values[start]:
             differing = differing - share(&feature, stop, clusters)
             stop += 1
         for i in range(start, stop):
-            prefetch(table + feature.rows[min(i + AHEAD, feature.length - 1)] * LANES)
+            prefetch_entry(&feature, min(i + AHEAD, feature.length - 1), table)
             add(table, feature.rows[i], differing)
         start = stop
 
 
 cdef class Tables(Job):
-    """`tables` is groups x slices x (n + 1) x GROUP. Its first lane is cluster `first`."""
+    """`tables` is groups x slices x (n + 1) x width. Its first lane is cluster `first`."""
 
     cdef double* tables
     cdef const int32_t* codes
     cdef const double* counts
-    cdef Py_ssize_t n, k, first, n_groups, n_slices
+    cdef Py_ssize_t n, k, first, n_groups, n_slices, width
 
     cdef set_up(self, tables, Py_ssize_t first, codes, counts):
         self.tables, self.first = <double*>self.hold(tables, "float64"), first
-        self.n_groups, self.n_slices = tables.shape[:2]
+        self.n_groups, self.n_slices, _, self.width = tables.shape
         self.codes, self.n = <int32_t*>self.hold(codes, "int32"), len(codes)
         self.counts, self.k = <double*>self.hold(counts, "float64"), len(counts)
 
-    cdef inline double* table(self, Py_ssize_t number) noexcept nogil:
-        return self.tables + number * (self.n + 1) * LANES
+    cdef inline Table table(self, Py_ssize_t number) noexcept nogil:
+        return Table(self.tables + number * (self.n + 1) * self.width, self.width)
 
 
 cdef class Sweep(Tables):
@@ -115,7 +138,7 @@ cdef class Sweep(Tables):
         self.cost = 3.0 * self.n_groups * features.values.size
 
     cdef void work(self, Py_ssize_t task, char* scratch) noexcept nogil:
-        cdef Py_ssize_t f, i, first = self.first + task // self.n_slices * LANES
+        cdef Py_ssize_t f, i, first = self.first + task // self.n_slices * self.width
         cdef double numbers[LANES]
         cdef double counts[LANES]
         for i in range(LANES):
@@ -132,7 +155,7 @@ cdef class Sweep(Tables):
                 )
 
     cdef inline void add_feature(
-        self, Feature feature, vec clusters, vec counts, double* table
+        self, Feature feature, vec clusters, vec counts, Table table
     ) noexcept nogil:
         cdef Py_ssize_t i
         cdef vec weight, zeros = splat(0), owed = splat(0)
@@ -144,10 +167,10 @@ cdef class Sweep(Tables):
                 owed = owed + weight * splat(1 if self.hamming else fabs(feature.values[i]))
             add(table, self.n, owed)
         if self.hamming:
-            count_mismatches(feature, clusters, counts - owed, table)
+            count_mismatches(self, feature, clusters, counts - owed, table)
         else:
-            walk(feature, 1, clusters, zeros, owed, table)
-            walk(feature, -1, clusters, splat(0), splat(0), table)
+            walk(self, feature, 1, clusters, zeros, owed, table)
+            walk(self, feature, -1, clusters, splat(0), splat(0), table)
 
 
 cdef class Close(Tables):
@@ -167,22 +190,19 @@ cdef class Close(Tables):
         self.n_tasks, self.cost = self.n // 2048 + 1, tables.size
 
     cdef void work(self, Py_ssize_t task, char* scratch) noexcept nogil:
-        cdef Py_ssize_t group, row, i, first
-        cdef double sums[LANES]
+        cdef Py_ssize_t group, row, i, j, first
         cdef double mean
-        cdef double* table
-        cdef vec total
+        cdef Table table
         for group in range(self.n_groups):
-            first = self.first + group * LANES
+            first = self.first + group * self.width
             for row in range(task * self.n // self.n_tasks, (task + 1) * self.n // self.n_tasks):
-                total = splat(0)
-                for i in range(self.n_slices):
-                    table = self.table(group * self.n_slices + i)
-                    total = total + (load(table + row * LANES) + load(table + self.n * LANES))
-                    store(table + row * LANES, splat(0))
-                store(sums, total)
-                for i in range(first, min(first + LANES, self.k)):
-                    mean = max(sums[i - first], 0.0) / self.counts[i]
+                for i in range(first, min(first + self.width, self.k)):
+                    mean = 0
+                    for j in range(self.n_slices):
+                        table = self.table(group * self.n_slices + j)
+                        mean += line(table, row)[i - first] + line(table, self.n)[i - first]
+                        line(table, row)[i - first] = 0
+                    mean = max(mean, 0.0) / self.counts[i]
                     if i == self.codes[row]:
                         self.own[row], mean = mean, INFINITY
                     keep_nearer(mean, i, self.tie, self.nearest + row, self.neighbor + row)

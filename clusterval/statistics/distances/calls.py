@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clusterval.inputs.metrics import DISTANCES
+from clusterval.runtime.notices import RowError
 from clusterval.statistics.distances.nearness import Method, Nearness
 from clusterval.statistics.distances.panels import undefined_distance
 from clusterval.statistics.geometry import Geometry
@@ -19,8 +20,8 @@ from clusterval.statistics.geometry import Geometry
 Measure = Callable[[int, int, int], Any]
 """Given i, start and stop: the distances from scored row i to that range of the scored rows."""
 
-# The most n x k sums to keep. Past this, each pair is measured twice.
-MAX_SUMS = 1 << 24
+# The most n x k sums to keep, 32 MB. Past this, each pair is measured twice.
+MAX_SUMS = 1 << 22
 # A distance may be this share of the largest below 0, as rounding leaves 1 - cos.
 ROUNDING = 1e-6
 
@@ -53,12 +54,33 @@ def by_scipy(geometry: Geometry) -> Method:
     space = geometry.clustering.space
     name, values = str(space.metric), geometry.points.values[geometry.clustering.scored]
     values = values != 0 if DISTANCES[name].family == "boolean" else values.astype(np.float64)
+    if is_shares := name == "jensenshannon":
+        _scale_shares(values, geometry.scored_rows)
 
     def measure(i: int, start: int, stop: int) -> NDArray[np.float64]:
         with np.errstate(divide="ignore", invalid="ignore"):
-            return cdist(values[i : i + 1], values[start:stop], name, **space.options)[0]
+            found = cdist(values[i : i + 1], values[start:stop], name, **space.options)[0]
+        # For proportional rows scipy takes the root of a sum that rounding can leave below 0.
+        return np.fmax(found, 0) if is_shares else found
 
     return RowByRow(geometry, measure, name)
+
+
+def _scale_shares(values: NDArray[np.float64], scored: NDArray[np.int64]) -> None:
+    """Refuse rows that are no distributions, and scale the rest so that no total overflows."""
+    largest = values.max(axis=1)
+    for fault, rows in (
+        ("has a negative value", values.min(axis=1) < 0),
+        ("is all zero", largest == 0),
+    ):
+        if rows.any():
+            raise RowError.at(
+                scored[rows.argmax()],
+                f"row {{row}} of X {fault}, so its jensenshannon distance is undefined "
+                "({count:,} such row{s} in all); drop them or use another metric",
+                np.count_nonzero(rows),
+            )
+    values /= largest[:, None]
 
 
 @dataclass(frozen=True)

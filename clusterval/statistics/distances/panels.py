@@ -11,6 +11,7 @@ from clusterval.runtime.dispatch import kernels
 from clusterval.runtime.runner import Runner
 from clusterval.statistics.distances.nearness import Nearness
 from clusterval.statistics.groups import Groups
+from clusterval.statistics.ranges import cut_ranges
 from clusterval.statistics.split import Floats, SplitRows
 
 Indices = NDArray[np.int64]
@@ -46,7 +47,10 @@ def undefined_distance(first: int, second: int, metric: str, why: str) -> ValueE
 
 
 class Pairs:
-    """The distances from some rows to others, or to centroids."""
+    """The distances from some rows to others, or to centroids.
+
+    Under minkowski, `factors` weight each feature's term. They are in the order of the split rows.
+    """
 
     def __init__(
         self,
@@ -56,9 +60,10 @@ class Pairs:
         form: str,
         p: float = 0,
         weights: Floats | None = None,
+        factors: Floats | None = None,
     ) -> None:
         self.queries, self.targets, self.weights = queries, targets, weights
-        self.form, self.p = form, p
+        self.form, self.p, self.factors = form, p, factors
         self._runner, self._kernels = runner, kernels("panels")
         (n, d), m = queries.common.values.shape, len(targets.common.values)
         shared = (queries.rare.frequencies / n * targets.rare.frequencies).sum() / m
@@ -135,8 +140,9 @@ class PanelMeasurer:
         scales: tuple[float, ...],
         form: str,
         p: float = 0,
+        factors: Floats | None = None,
     ) -> None:
-        self._pairs = Pairs(rows, rows, runner, form, p, clustering.weights)
+        self._pairs = Pairs(rows, rows, runner, form, p, clustering.weights, factors)
         self._clustering = clustering
         self.scales = scales
         self.pair_cost = self._pairs.pair_cost
@@ -155,19 +161,8 @@ class PanelMeasurer:
 def _pieces(blocks: Indices, height: int) -> Indices:
     """Cut blocks to size. A triangle becomes unshared squares on its diagonal, and the rest."""
     is_triangle = (blocks[:, 4] != 0) & (blocks[:, 0] == blocks[:, 2])
-    strips = _cut(blocks[is_triangle], 0, height)
+    strips = cut_ranges(blocks[is_triangle], 0, height)
     squares = strips.copy()
     squares[:, 2:4], squares[:, 4], strips[:, 2] = strips[:, :2], 0, strips[:, 1]
-    strips = np.concatenate([_cut(blocks[~is_triangle], 0, height), strips, squares])
-    return _cut(strips, 2, PIECE_WIDTH)
-
-
-def _cut(blocks: Indices, column: int, limit: int) -> Indices:
-    """Cut the range that starts at `column` of each block into parts of at most `limit`."""
-    n_parts = -((blocks[:, column] - blocks[:, column + 1]) // limit)
-    parts = blocks.repeat(n_parts, axis=0)
-    parts[:, column] += limit * (
-        np.arange(len(parts)) - (n_parts.cumsum() - n_parts).repeat(n_parts)
-    )
-    parts[:, column + 1] = np.minimum(parts[:, column + 1], parts[:, column] + limit)
-    return parts
+    strips = np.concatenate([cut_ranges(blocks[~is_triangle], 0, height), strips, squares])
+    return cut_ranges(strips, 2, PIECE_WIDTH)

@@ -1,31 +1,35 @@
 """Manhattan and Hamming distances to whole clusters, with no pairs (see src/metrics/sweeps.pyx)."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clusterval._kernels.plan import Group
 from clusterval.inputs.clustering import Clustering
+from clusterval.runtime.background import in_background
 from clusterval.runtime.cores import thread_count
 from clusterval.runtime.dispatch import kernels
 from clusterval.runtime.runner import Runner
 from clusterval.statistics.distances.nearness import Nearness
-from clusterval.statistics.split import Floats, RareValues, SplitRows
+from clusterval.statistics.split import SORT_COST, Floats, RareValues, SplitRows
 
+# Tables and sorted features may take this much, and this much a row, and as much as X if no copy
+# of it has been made. The rest of 64 MB and of 100 bytes a row is for the labels and the results.
+SPARE_BYTES = 44 << 20
+ROW_BYTES = 68
+# Bytes a value while it is being sorted.
+SORTING_BYTES = 24
 # Each task has a table of its own. More keep more threads busy, but have to be cleared and added.
 MAX_TABLES = 16
-TABLE_BYTES = 1 << 28
 MIN_TABLE_FEATURES = 8
 # Values sorted by one thread at a time, and swept at a time.
 SORT_VALUES = 1 << 16
 SWEEP_VALUES = 1 << 22
-# Sorted values, of 16 bytes each, that are kept from one batch of clusters to the next.
-KEPT_VALUES = 1 << 24
-# Nanoseconds to sort a value, and to sweep it for one group of clusters.
-SORT_COST = 10
+# Nanoseconds to sweep a value for one group of clusters.
 SWEEP_COST = 4
 
 
@@ -37,6 +41,43 @@ class SortedFeatures(NamedTuple):
     values: Floats
     sparse: bool
     """Whether the rows that are not listed hold 0, rather than being left out."""
+
+
+class Layout(NamedTuple):
+    """How the memory is spent."""
+
+    n_groups: int
+    """Groups of clusters in a batch."""
+    n_slices: int
+    """Tables for each group, which share out the features."""
+    width: int
+    """Clusters in a group."""
+    n_sorted: int
+    """Common features sorted at a time. If that is all of them, every batch uses the same sort."""
+
+
+def choose_layout(rows: SplitRows, k: int, lanes: int) -> Layout:
+    """Tables come first, since the features are sorted again for each batch that they need."""
+    values = rows.common.values
+    n, d = values.shape
+    # The user's own X is read through a view.
+    room = (SPARE_BYTES + values.nbytes * (values.base is not None)) // n + ROW_BYTES
+    width, n_sorted = lanes, min(d, 2)
+    if room < 8 * width + SORTING_BYTES * n_sorted:
+        n_sorted = 1
+    while width > 1 and room < 8 * width + SORTING_BYTES:
+        width //= 2
+    n_tables = min(max((room - SORTING_BYTES * n_sorted) // (8 * width), 1), MAX_TABLES)
+    all_groups = -(-k // width)
+    n_batches = -(-all_groups // n_tables)
+    n_groups = -(-all_groups // n_batches)
+    n_features = d + len(rows.rare.values) // n
+    n_slices = max(min(n_tables // n_groups, n_features // MIN_TABLE_FEATURES), 1)
+    n_sorted = max((room - 8 * width * n_groups * n_slices) // SORTING_BYTES, 1)
+    if n_batches == 1 or n_sorted < d:
+        n_sorted = min(n_sorted, max(SWEEP_VALUES // n, 4))
+        n_sorted -= n_sorted % 2 * (1 < n_sorted < d)  # So that two threads finish together.
+    return Layout(n_groups, n_slices, width, min(n_sorted, d))
 
 
 def sweep_cost(rows: SplitRows, k: int) -> float:
@@ -56,23 +97,21 @@ def sweep_features(
 ) -> Nearness:
     """The nearness of every row."""
     sweeps, codes, counts = kernels("sweeps"), clustering.partition.codes, clustering.counts
-    (n, d), group = rows.common.values.shape, sweeps.GROUP
-    n_tables = min(max(TABLE_BYTES // (8 * group * n), 2), MAX_TABLES)
-    n_groups = min(-(-len(counts) // group), n_tables)
-    n_features = d + len(rows.rare.values) // n
-    n_slices = max(min(n_tables // n_groups, n_features // MIN_TABLE_FEATURES), 1)
-    tables = _aligned_zeros((n_groups, n_slices, n + 1, group))
-    firsts = range(0, len(counts), n_groups * group)
+    n, d = rows.common.values.shape
+    n_groups, n_slices, width, n_sorted = choose_layout(rows, len(counts), sweeps.GROUP)
+    firsts = range(0, len(counts), n_groups * width)
     kept = [_sort_rare(rows.rare, runner)] if rows.rare.n_features else []
-    keeps_common = len(firsts) > 1 and n * d <= KEPT_VALUES
-    if keeps_common:
-        kept += _sort_common(rows, clustering, runner)
+    sort_common = partial(_sort_common, rows, n_sorted, clustering, runner)
+    if n_sorted == d:
+        kept += sort_common()
+    tables = _aligned_zeros((n_groups, n_slices, n + 1, width))
     found = Nearness.unknown(n, "float64", scales)
     runner.progress.expect(sweep_cost(rows, len(counts)) - SORT_COST * n * d)
     for first in firsts:
-        batch = tables[: -(-(len(counts) - first) // group)], first, codes, counts
-        for features in chain(kept, () if keeps_common else _sort_common(rows, clustering, runner)):
+        batch = tables[: -(-(len(counts) - first) // width)], first, codes, counts
+        for features in chain(kept, () if n_sorted == d else sort_common()):
             runner.run(sweeps.Sweep(*batch, clustering.weights, features, hamming))
+            del features  # Before the next are sorted.
         runner.run(sweeps.Close(*batch, found))
         tables[:, :, n] = 0
     return found
@@ -86,10 +125,9 @@ def _aligned_zeros(shape: tuple[int, ...]) -> Floats:
 
 
 def _sort_common(
-    rows: SplitRows, clustering: Clustering, runner: Runner
+    rows: SplitRows, width: int, clustering: Clustering, runner: Runner
 ) -> Iterator[SortedFeatures]:
-    values, n = rows.common.values, int(clustering.partition.sizes.sum())
-    width = max(SWEEP_VALUES // n, 4)
+    values = rows.common.values
     for first in range(0, values.shape[1], width):
         yield _sort_columns(values[:, first : first + width], rows.common.scale, clustering, runner)
 
@@ -102,24 +140,51 @@ def _sort_columns(
 
     def sort(first: int) -> None:
         span = slice(first, first + step)
-        lines = np.ascontiguousarray(columns[scored, span].T)
-        order = lines.argsort()
-        rows[span] = order if isinstance(scored, slice) else scored[order]
-        order += n * np.arange(len(lines))[:, None]
-        np.multiply(lines.take(order), scale, out=values[span], dtype=np.float64)
+        lines, order = values[span], rows[span]
+        np.multiply(columns[scored, span].T, scale, out=lines, dtype=np.float64)
+        _sort_lines(lines, order)
+        if not isinstance(scored, slice):
+            order[:] = scored.take(order)
 
-    if d <= step:
-        sort(0)
-    else:
-        from concurrent.futures import ThreadPoolExecutor
-
-        with ThreadPoolExecutor(thread_count(runner.n_jobs)) as pool:  # numpy frees the GIL.
-            list(pool.map(sort, range(0, d, step)))
+    sorts = [partial(sort, first) for first in range(0, d, step)]
+    in_background(sorts, SORT_COST * n * d, thread_count(runner.n_jobs))
     return SortedFeatures(n * np.arange(d + 1, dtype=np.int64), rows, values, sparse=False)
+
+
+def _sort_lines(lines: Floats, order: NDArray[np.int64]) -> None:
+    """Sort each line in place, and write where each value came from."""
+    bits, n = lines.view(np.int64), lines.shape[1]
+    low = (1 << n.bit_length()) - 1
+    if np.bitwise_or.reduce(bits, axis=None) & low:
+        order[:] = lines.argsort()
+        order += (offsets := n * np.arange(len(lines))[:, None])
+        lines[:] = lines.take(order)
+        order -= offsets
+        return
+
+    def mirror_negatives() -> None:
+        """Integers then have the order of the floats with the same bits. This undoes itself."""
+        np.right_shift(bits, 63, out=order)
+        np.bitwise_and(order, (1 << 63) - 1 - low, out=order)
+        np.bitwise_xor(bits, order, out=bits)
+
+    # Whole numbers and float32 leave low bits free to hold their places, and a sort of plain
+    # integers is several times quicker than an argsort.
+    mirror_negatives()
+    bits |= np.arange(n)
+    bits.sort()
+    mirror_negatives()
+    np.bitwise_and(bits, low, out=order)
+    bits ^= order
 
 
 def _sort_rare(rare: RareValues, runner: Runner) -> SortedFeatures:
     starts, order = np.append(0, rare.frequencies.cumsum()), np.empty(len(rare.values), np.int64)
-    runner.run(Group(rare.features, rare.values.argsort(), starts.copy(), order))
+    cost = SORT_COST * len(order)
+    [ascending] = in_background([rare.values.argsort], cost)
+    runner.run(Group(rare.features, ascending, starts.copy(), order))
+    del ascending
     rows = np.arange(len(rare.starts) - 1, dtype=np.int64).repeat(np.diff(rare.starts))
-    return SortedFeatures(starts, rows.take(order), rare.values.take(order), sparse=True)
+    takes: list[Callable[[], Any]] = [partial(rows.take, order), partial(rare.values.take, order)]
+    rows, values = in_background(takes, cost, thread_count(runner.n_jobs))
+    return SortedFeatures(starts, rows, values, sparse=True)

@@ -6,20 +6,26 @@ medians. Rows that are still far out beside their own distances are done again, 
 
 from collections.abc import Callable
 from copy import copy
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clusterval.inputs.points import CHUNK
+from clusterval.inputs.points import CHUNK, Points
 from clusterval.inputs.space import Space, check_features
+from clusterval.runtime.background import in_background
+from clusterval.statistics.distances.angles import _refuse_undefined
 from clusterval.statistics.distances.mending import mend
 from clusterval.statistics.distances.nearness import Method, Nearness
+from clusterval.statistics.distances.panels import PanelMeasurer
+from clusterval.statistics.distances.planner import Planner
 from clusterval.statistics.geometry import Geometry
-from clusterval.statistics.split import Floats, with_values
+from clusterval.statistics.split import Floats, SplitRows, split_rows, with_values
 
 # Besides the norms, these take weights as a stretch of each feature, but their origin must stay.
-ANCHORED = ("cosine", "braycurtis")
+ANCHORED = ("cosine", "correlation", "braycurtis")
 # Rows that the medians are taken over.
 MEDIAN_ROWS = 9
 # A row whose mean distances are under this share of its size has lost too many digits. It is done
@@ -38,7 +44,10 @@ class Transform(NamedTuple):
     steps: list[Floats]
     """Each is a factor for every feature, or a matrix to multiply the rows by."""
     features: Any
-    """The mapped rows: a float64 array or CSR array, with 0 in the rows that are left out."""
+    """The mapped rows: a float64 array or CSR array, with 0 in the rows that are left out.
+
+    None for a weighted norm that no map of the rows gives accurately.
+    """
     metric: str = "euclidean"
     options: tuple[tuple[str, float], ...] = ()
 
@@ -49,6 +58,8 @@ class Transform(NamedTuple):
     def geometry_like(self, geometry: Geometry) -> Geometry:
         """The same clustering of the mapped rows."""
         clustering, data = copy(geometry.clustering), check_features(self.features, geometry.runner)
+        if isinstance(data, Points):  # Not a view, so that it is seen to be a copy of X already.
+            data = replace(data, values=self.features)
         clustering.space = Space(data, self.metric, dict(self.options))
         return Geometry(clustering, geometry.runner)
 
@@ -60,12 +71,17 @@ class Transformed:
         self, geometry: Geometry, transform: Transform, method_for: Callable[[Geometry], Method]
     ) -> None:
         self._geometry, self._transform, self._method_for = geometry, transform, method_for
-        self._method = method_for(transform.geometry_like(geometry))
-        self._sizes = _row_sizes(transform.features)
+        if transform.features is None:
+            self._method = _weighted_terms(geometry)
+        else:
+            self._method = method_for(transform.geometry_like(geometry))
+            self._sizes = _row_sizes(transform.features)
         self.needs_pairs = self._method.needs_pairs
 
     def __call__(self, rows: NDArray[np.int64] | None = None) -> Nearness:
         """See `Method`."""
+        if self._transform.features is None:
+            return self._method(rows)
         geometry, found, sizes = self._geometry, self._method(rows), self._sizes.copy()
         clustering, rows = geometry.clustering, geometry.scored_rows if rows is None else rows
         rows = rows[clustering.sizes[clustering.partition.codes[rows]] > 1]
@@ -107,7 +123,7 @@ def whitened(geometry: Geometry) -> Transform:
         for rows in _chunks(transform.features):
             centred = (transform.features[rows] - means) * np.sqrt(weights[rows, None])
             covariance += centred.T @ centred
-        variances, axes = np.linalg.eigh(covariance / (total - 1))
+        variances, axes = _eigh(covariance / (total - 1))
         if variances[0] <= SINGULAR * variances[-1]:
             raise singular
         transform = transform.then(axes / np.sqrt(variances))
@@ -121,12 +137,56 @@ def weighted(geometry: Geometry) -> Transform:
     space, dense = geometry.clustering.space, not geometry.is_sparse
     name, options = str(space.metric), dict(space.options)
     w, p = options.pop("w"), options.get("p", 1 if name in ("manhattan", "braycurtis") else 2)
-    if name in ANCHORED:
+    if p < 1:
+        return Transform([], None)
+    if name == "correlation":
+        name, start = "cosine", Transform([], _centred(geometry, w))
+    elif name in ANCHORED:
         start = Transform([], _moved(geometry, None, dense=dense))
     else:
         start = _about_medians(geometry, dense=dense)
     start = start._replace(metric=name, options=tuple(options.items()))
     return start.then(np.sign(w) if name == "chebyshev" else w ** (1 / p))
+
+
+def _weighted_terms(geometry: Geometry) -> Method:
+    """Minkowski of order under 1, with each weight applied after the difference is taken.
+
+    Such a power magnifies the rounding of a small difference, and w ** (1 / p) can underflow.
+    """
+    clustering, runner = geometry.clustering, geometry.runner
+    w, p = clustering.space.options["w"], clustering.space.options["p"]
+    if geometry.is_sparse:
+        rows = split_rows(geometry.sparse_matrix())
+    else:
+        rows = SplitRows.of_dense(geometry.points)
+    factors = (w if rows.columns is None else w[rows.columns]) / w.max()
+    root = 2.0 ** np.clip(
+        -np.log2(w.max()) / (2 * p), -1022, 1023
+    )  # Its square may be out of range.
+    measurer = PanelMeasurer(
+        rows, clustering, runner, (rows.scale, root, root), "minkowski", p, factors
+    )
+    return Planner(clustering, geometry.members, measurer, runner)
+
+
+def _centred(geometry: Geometry, w: Floats) -> Floats:
+    """Each row less its weighted mean, at any scale."""
+    features, is_constant = _moved(geometry, None, dense=True), []
+    for rows in _chunks(features):
+        chunk = features[rows]
+        chunk *= w > 0
+        np.ldexp(chunk, -np.frexp(np.abs(chunk).max(axis=1, keepdims=True))[1], out=chunk)
+        chunk -= chunk[:, [w.argmax()]]  # So that an offset takes no digits from the mean.
+        is_constant.append(~chunk[:, w > 0].any(axis=1))
+        chunk -= np.einsum("if,f->i", chunk, w / w.max())[:, None] / (w / w.max()).sum()
+    is_scored = geometry.clustering.partition.codes >= 0
+    _refuse_undefined(np.concatenate(is_constant) & is_scored, centre=True)
+    return features
+
+
+def _eigh(matrix: Floats) -> tuple[Floats, Floats]:
+    return in_background([partial(np.linalg.eigh, matrix)], len(matrix) ** 3)[0]
 
 
 def _reach(found: Nearness, rows: NDArray[np.int64]) -> Floats:
@@ -213,7 +273,7 @@ def _square_root(inverse: Floats) -> Floats:
     """A matrix R for which R R^T is the symmetric part of VI, which is all that a distance uses."""
     units = np.sqrt(np.abs(inverse.diagonal()))
     units[units == 0] = 1
-    values, axes = np.linalg.eigh((inverse + inverse.T) / 2 / units / units[:, None])
+    values, axes = _eigh((inverse + inverse.T) / 2 / units / units[:, None])
     if values[0] < -np.sqrt(SINGULAR) * values[-1]:
         raise ValueError("VI must be positive semidefinite, as the inverse of a covariance is")
     return units[:, None] * axes * np.sqrt(np.maximum(values, 0))

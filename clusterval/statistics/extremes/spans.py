@@ -4,14 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clusterval.statistics.groups import Groups
+from clusterval.statistics.ranges import cut_ranges
 
 
 def spans_of(groups: Groups, height: int) -> NDArray[np.int64]:
     """For each run of up to `height` rows: its start and stop, then those of its group."""
-    counts = -(-groups.sizes // height)
-    first, last = groups.starts[:-1].repeat(counts), groups.starts[1:].repeat(counts)
-    starts = first + height * (np.arange(len(first)) - (counts.cumsum() - counts).repeat(counts))
-    return np.column_stack([starts, np.minimum(starts + height, last), first, last])
+    return cut_ranges(np.column_stack([groups.starts[:-1], groups.starts[1:]] * 2), 0, height)
 
 
 def only(groups: Groups, kept: NDArray[np.bool_]) -> Groups:
