@@ -4,9 +4,11 @@ Python handles a signal only between calls, and one sort or factorisation can ta
 Made on another thread, such a call leaves the caller free to stop waiting for it.
 """
 
+import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from threading import Thread
+from threading import Semaphore, Thread
+from threading import enumerate as live_threads
 from typing import TypeVar
 
 from clusterval.runtime.runner import INLINE_COST, POLL_INTERVAL
@@ -15,21 +17,28 @@ Result = TypeVar("Result")
 
 # Nanoseconds of work that may hold up Ctrl-C, when there is no second thread to gain from.
 UNNOTICED_COST = 20_000_000
+BLAS_THREAD = "clusterval BLAS"
 
 
 def in_background(
-    calls: Sequence[Callable[[], Result]], cost: float, n_threads: int = 1
+    calls: Sequence[Callable[[], Result]],
+    cost: float,
+    n_threads: int = 1,
+    *,
+    uses_blas: bool = False,
 ) -> list[Result]:
     """The results of calls that free the GIL, and take about `cost` nanoseconds in all.
 
     After Ctrl-C the calls under way still run to their end, so they must write to nothing that is
-    kept. No further one starts.
+    kept. No further one starts. OpenBLAS can hang if the process exits or forks in the middle of
+    a call, so both wait for one that `uses_blas`.
     """
     n_threads = min(n_threads, len(calls))
     if cost < (INLINE_COST if n_threads > 1 else UNNOTICED_COST):
         return [call() for call in calls]
     waiting, errors = list(enumerate(calls))[::-1], list[Exception]()
     results: dict[int, Result] = {}
+    finished = Semaphore(0)  # An interrupted `join` would mark a running thread as stopped.
 
     def serve() -> None:
         with suppress(IndexError):
@@ -39,19 +48,33 @@ def in_background(
                     results[number] = call()
                 except Exception as error:
                     errors.append(error)
+        finished.release()
 
-    threads = [Thread(target=serve, name="clusterval", daemon=True) for _ in range(n_threads)]
+    name = BLAS_THREAD if uses_blas else "clusterval"
+    threads = [Thread(target=serve, name=name, daemon=not uses_blas) for _ in range(n_threads)]
     try:
         for thread in threads:
             try:
                 thread.start()
             except RuntimeError as error:
                 raise MemoryError(f"cannot start a thread: {error}") from error
+        for _ in threads:
+            while not finished.acquire(timeout=POLL_INTERVAL):
+                pass
         for thread in threads:
-            while thread.is_alive():
-                thread.join(POLL_INTERVAL)
+            thread.join()
     finally:
         waiting.clear()
     if errors:
         raise errors[0]
     return [results[number] for number in range(len(calls))]
+
+
+def _wait_for_blas() -> None:
+    for thread in live_threads():
+        if thread.name == BLAS_THREAD and thread.is_alive():
+            thread.join()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_wait_for_blas)

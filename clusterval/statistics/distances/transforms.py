@@ -186,7 +186,7 @@ def _centred(geometry: Geometry, w: Floats) -> Floats:
 
 
 def _eigh(matrix: Floats) -> tuple[Floats, Floats]:
-    return in_background([partial(np.linalg.eigh, matrix)], len(matrix) ** 3)[0]
+    return in_background([partial(np.linalg.eigh, matrix)], len(matrix) ** 3, uses_blas=True)[0]
 
 
 def _reach(found: Nearness, rows: NDArray[np.int64]) -> Floats:
