@@ -21,6 +21,8 @@ from clusterval.statistics.split import SORT_COST, Floats, RareValues, SplitRows
 # of it has been made. The rest of 64 MB and of 100 bytes a row is for the labels and the results.
 SPARE_BYTES = 44 << 20
 ROW_BYTES = 68
+# Bytes a row that a transform keeps beside its copy.
+TRANSFORM_BYTES = 16
 # Bytes a value while it is being sorted.
 SORTING_BYTES = 24
 # Each task has a table of its own. More keep more threads busy, but have to be cleared and added.
@@ -60,8 +62,8 @@ def choose_layout(rows: SplitRows, k: int, lanes: int) -> Layout:
     """Tables come first, since the features are sorted again for each batch that they need."""
     values = rows.common.values
     n, d = values.shape
-    # The user's own X is read through a view.
-    room = (SPARE_BYTES + values.nbytes * (values.base is not None)) // n + ROW_BYTES
+    is_copy = values.base is None  # The user's own X is read through a view.
+    room = SPARE_BYTES // n + ROW_BYTES + (-TRANSFORM_BYTES if is_copy else values[0].nbytes)
     width, n_sorted = lanes, min(d, 2)
     if room < 8 * width + SORTING_BYTES * n_sorted:
         n_sorted = 1
@@ -101,42 +103,51 @@ def sweep_features(
     n_groups, n_slices, width, n_sorted = choose_layout(rows, len(counts), sweeps.GROUP)
     firsts = range(0, len(counts), n_groups * width)
     kept = [_sort_rare(rows.rare, runner)] if rows.rare.n_features else []
-    sort_common = partial(_sort_common, rows, n_sorted, clustering, runner)
+    tables, buffers = _allocate((n_groups, n_slices, n + 1, width), 2 * n_sorted * n)
+    sort_common = partial(_sort_common, rows, buffers, clustering, runner)
     if n_sorted == d:
         kept += sort_common()
-    tables = _aligned_zeros((n_groups, n_slices, n + 1, width))
     found = Nearness.unknown(n, "float64", scales)
     runner.progress.expect(sweep_cost(rows, len(counts)) - SORT_COST * n * d)
     for first in firsts:
         batch = tables[: -(-(len(counts) - first) // width)], first, codes, counts
         for features in chain(kept, () if n_sorted == d else sort_common()):
             runner.run(sweeps.Sweep(*batch, clustering.weights, features, hamming))
-            del features  # Before the next are sorted.
         runner.run(sweeps.Close(*batch, found))
         tables[:, :, n] = 0
     return found
 
 
-def _aligned_zeros(shape: tuple[int, ...]) -> Floats:
-    """Zeros that start on a cache line, so that no row of a table straddles two."""
+def _allocate(shape: tuple[int, ...], n_more: int) -> tuple[Floats, Floats]:
+    """Tables of zeros, and room for more values. As one block, the next call can reuse its pages.
+
+    The tables start on a cache line, so that no row straddles two.
+    """
     size = int(np.prod(shape))
-    memory = np.zeros(size + 8)
-    return memory[-memory.ctypes.data % 64 // 8 :][:size].reshape(shape)
+    memory = np.zeros(size + 8 + n_more)
+    return memory[-memory.ctypes.data % 64 // 8 :][:size].reshape(shape), memory[size + 8 :]
 
 
 def _sort_common(
-    rows: SplitRows, width: int, clustering: Clustering, runner: Runner
+    rows: SplitRows, buffers: Floats, clustering: Clustering, runner: Runner
 ) -> Iterator[SortedFeatures]:
-    values = rows.common.values
+    """As many features at a time as `buffers` hold. Each lot overwrites the one before."""
+    values, scale = rows.common.values, rows.common.scale
+    width = len(buffers) // (2 * len(values))
     for first in range(0, values.shape[1], width):
-        yield _sort_columns(values[:, first : first + width], rows.common.scale, clustering, runner)
+        yield _sort_columns(values[:, first : first + width], scale, buffers, clustering, runner)
 
 
 def _sort_columns(
-    columns: NDArray[np.floating], scale: float, clustering: Clustering, runner: Runner
+    columns: NDArray[np.floating],
+    scale: float,
+    buffers: Floats,
+    clustering: Clustering,
+    runner: Runner,
 ) -> SortedFeatures:
     n, d, scored = int(clustering.partition.sizes.sum()), columns.shape[1], clustering.scored
-    rows, values, step = np.empty((d, n), np.int64), np.empty((d, n)), max(SORT_VALUES // n, 1)
+    values, places = buffers[: 2 * d * n].reshape(2, d, n)
+    rows, step = places.view(np.int64), max(SORT_VALUES // n, 1)
 
     def sort(first: int) -> None:
         span = slice(first, first + step)
