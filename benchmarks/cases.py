@@ -11,6 +11,13 @@ PEER_MODULES = {
     "genieclust": ["genieclust.compare_partitions", "genieclust.cluster_validity"],
     "hdbscan": ["hdbscan.validity"],
 }
+# What genieclust calls some of our functions. Its Davies-Bouldin is negated, at no extra cost.
+GENIECLUST_NAMES = {
+    "adjusted_mutual_info_score": "adjusted_mi_score",
+    "calinski_harabasz_score": "calinski_harabasz_index",
+    "davies_bouldin_score": "negated_davies_bouldin_index",
+    "silhouette_score": "silhouette_index",
+}
 
 
 def sizes(*rising: Any) -> list[Any]:
@@ -32,6 +39,8 @@ def function_of(library: str, name: str) -> Any:
     """A library's function of this name. A peer that has none is skipped."""
     if library == OURS:
         return getattr(import_module(OURS), name)
+    if library == "genieclust":
+        name = GENIECLUST_NAMES.get(name, name)
     for module in map(import_module, PEER_MODULES[library]):
         if hasattr(module, name):
             return getattr(module, name)

@@ -38,8 +38,8 @@ class AdjustedMutualInformation(_Measured):
 
     def setup(self, size: tuple[int, int], library: str) -> None:
         skip_if(library != OURS and size[1] > DENSE_GROUPS, "it sums over every pair of groups")
-        name = "adjusted_mi_score" if library == "genieclust" else "adjusted_mutual_info_score"
-        self.call = partial(function_of(library, name), *similar_labels(*size))
+        function = function_of(library, "adjusted_mutual_info_score")
+        self.call = partial(function, *similar_labels(*size))
 
 
 class OtherFunctions(_Measured):

@@ -1,4 +1,4 @@
-"""The Euclidean silhouette, its estimate and the indices of centroids, beside scikit-learn."""
+"""The Euclidean silhouette, its estimate and the indices of centroids, beside their peers."""
 
 from functools import partial
 
@@ -9,6 +9,8 @@ from .data import HARD_SHAPES, gaussians, hard_shape
 
 # Beyond this many rows, a peer's silhouette takes minutes.
 PEER_ROWS = 50_000
+# With more features than this, scikit-learn is much the faster peer.
+GENIECLUST_FEATURES = 32
 SMALL = (300, 4, 3)
 
 
@@ -24,12 +26,13 @@ class Silhouette(_Measured):
             (1_000_000, 16, 100),
         ),
         ["float32", "float64"],
-        libraries("scikit-learn"),
+        libraries("scikit-learn", "genieclust"),
     )
     param_names = ("n, d, k", "dtype", "library")
 
     def setup(self, size: tuple[int, int, int], dtype: str, library: str) -> None:
         skip_if(library != OURS and size[0] > PEER_ROWS, "too many rows")
+        skip_if(library == "genieclust" and size[1] > GENIECLUST_FEATURES, "far behind the other")
         self.call = partial(function_of(library, "silhouette_score"), *gaussians(*size, dtype))
 
 
@@ -66,7 +69,7 @@ class Centroids(_Measured):
     params = (
         sizes(SMALL, (10**6, 16, 10), (100_000, 768, 100), (100_000, 16, 5000)),
         ["calinski_harabasz_score", "davies_bouldin_score", "dispersion"],
-        libraries("scikit-learn"),
+        libraries("scikit-learn", "genieclust"),
     )
     param_names = ("n, d, k", "function", "library")
 

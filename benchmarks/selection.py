@@ -131,7 +131,7 @@ class RightK:
 
     def track_blobs(self, n_sets: int) -> int:
         return sum(
-            clusterval.choose_k(separated_blobs(k, seed), ks=range(1, 19), rng=seed).best_k == k
+            clusterval.choose_k(separated_blobs(k, seed), rng=seed).best_k == k
             for seed, k in enumerate(np.linspace(2, 15, n_sets).round().astype(int).tolist())
         )
 
