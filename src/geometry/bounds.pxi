@@ -27,6 +27,12 @@ cdef struct Shape:
     double top  # At least the top eigenvalue of Cov(y).
 
 
+cpdef Py_ssize_t triangle_size(Py_ssize_t side) noexcept nogil:
+    """A lower triangle is packed in bands of TILE rows, each as wide as its last row."""
+    cdef Py_ssize_t n_bands = divide_up(side, TILE)
+    return n_bands * (n_bands + 1) // 2 * TILE * TILE
+
+
 cdef inline bint could_be_nearest(
     double squared, double spread, double variance, double ceiling
 ) noexcept nogil:
@@ -176,7 +182,7 @@ cdef class Refine(Job):
             for f in range(d):
                 lane[f * LANES] = u[f] * unit
         quadratic_forms(
-            panel, self.covariances + self.slots[cluster] * padded * padded, padded,
+            panel, self.covariances + self.slots[cluster] * triangle_size(d), padded,
             along_covariance,
         )
         for i in range(count):
@@ -192,7 +198,7 @@ cdef class Refine(Job):
 cdef void quadratic_forms(
     const real* panel, const real* matrix, Py_ssize_t side, real* out
 ) noexcept nogil:
-    """u'Mu for each lane's u, where M is lower triangular."""
+    """u'Mu for each lane's u, where M is a packed lower triangle."""
     cdef Py_ssize_t first, j, v
     cdef real products[TILE * PANEL]
     cdef vec totals[VECTORS]
@@ -202,7 +208,7 @@ cdef void quadratic_forms(
         fill_tiles(
             PRODUCT,
             Operand(panel, side * LANES, LANES),
-            Operand(matrix + first * side, side, 1),
+            Operand(matrix + triangle_size(first), first + TILE, 1),
             TILE, first + TILE, 0, products,
         )
         for j in range(TILE):

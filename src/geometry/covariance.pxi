@@ -14,7 +14,6 @@ cdef enum:
 cdef double EIGENVALUE_SLACK = 1.02
 
 COVARIANCE_LIMIT = MAX_SIDE
-COVARIANCE_PADDING = TILE
 
 
 cdef inline Py_ssize_t line_length(Py_ssize_t side) noexcept nogil:
@@ -80,7 +79,7 @@ cdef double top_eigenvalue_bound(
 cdef class Covariances(Job):
     """Lowers `top` in the shapes of `clusters`, and fills the covariances that have a slot.
 
-    A kept covariance is a lower triangular M with u'Mu >= u'Cov(y)u / trace, padded with zeros.
+    A kept covariance is a packed lower triangle M with u'Mu >= u'Cov(y)u / trace.
     """
 
     cdef Rows rows
@@ -138,8 +137,8 @@ cdef class Covariances(Job):
                 self.add_covariance(cluster, start, count, matrix, spare, row)
             if self.slots[cluster] >= 0:
                 self.keep(matrix, self.slots[cluster], rounding)
-            # Spend on squarings at most a 25th of what measuring the cluster would cost.
-            squarings = <double>self.n_queries * count * d / (25.0 * side * side * (side + 64))
+            # Spend on squarings at most a tenth of what measuring the cluster would cost.
+            squarings = <double>self.n_queries * count * d / (10.0 * side * side * (side + 64))
             top += top_eigenvalue_bound(
                 matrix, spare, side, <int>min(squarings, <double>MAX_SQUARINGS)
             )
@@ -194,9 +193,12 @@ cdef class Covariances(Job):
 
     cdef void keep(self, const real* matrix, Py_ssize_t slot, double rounding) noexcept nogil:
         cdef Py_ssize_t i, j, d = self.rows.d, length = line_length(d)
-        cdef Py_ssize_t padded = divide_up(d, TILE) * TILE
-        cdef real* kept = self.covariances + slot * padded * padded
+        cdef Py_ssize_t band
+        cdef real* kept
         for i in range(d):
+            band = i - i % TILE
+            kept = self.covariances + slot * triangle_size(d) + triangle_size(band)
+            kept += (i - band) * (band + TILE)
             for j in range(i):
-                kept[i * padded + j] = 2 * matrix[j * length + i]
-            kept[i * padded + i] = matrix[i * length + i] + rounding
+                kept[j] = 2 * matrix[j * length + i]
+            kept[i] = matrix[i * length + i] + rounding

@@ -17,7 +17,7 @@ from clusterval.statistics.moments import Moments
 COVARIANCE_BYTES = 24 << 20
 # Testing a point with a covariance costs about d / 2 + 32 distances, so smaller clusters than
 # this many times that are simply measured.
-MIN_SIZE_OVER_TEST = 3
+MIN_SIZE_OVER_TEST = 2
 # A cluster's spectrum costs what measuring about min(size, d) + 64 points against it does, so it
 # is found only for this many times more queries than that.
 MIN_QUERIES_OVER_SPECTRUM = 8
@@ -59,12 +59,12 @@ class Bounds:
         if len(clusters) == 0:
             return
         clusters = clusters[np.argsort(-sizes[clusters], kind="stable")]
-        padded = -(-d // pairs.COVARIANCE_PADDING) * pairs.COVARIANCE_PADDING
-        room = COVARIANCE_BYTES // (padded**2 * np.dtype(points.precision).itemsize)
+        packed = pairs.triangle_size(d)
+        room = COVARIANCE_BYTES // (packed * np.dtype(points.precision).itemsize)
         large = (side[clusters] == d) & (sizes[clusters] >= MIN_SIZE_OVER_TEST * (d / 2 + 32))
         kept = clusters[large][:room]
         self.slots[kept] = np.arange(len(kept))
-        self.covariances = np.zeros((len(kept), padded, padded), points.precision)
+        self.covariances = np.zeros((len(kept), packed), points.precision)
         job = pairs.Covariances(
             points, weights, members, clusters, self.moments.as_targets, self.moments.counts,
             n_queries, self.shapes, self.slots, self.covariances,
