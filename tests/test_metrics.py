@@ -385,3 +385,15 @@ def test_refusals(X, metric, options, message):
 def test_an_unknown_option_is_refused():
     with pytest.raises(TypeError, match="'sample_weights'"):
         cv.silhouette_score(ROWS, [0, 0, 1, 1, 1], sample_weights=[1] * 5)
+
+
+@pytest.mark.parametrize("d", [2, 7, 150])
+def test_mahalanobis_undoes_any_mixing_of_features(d, isa):
+    X, labels = gaussians(400, d, 4)
+    X = np.round(X * 1024)
+    mixed = X + 4096 * X[:, :1]  # Exact, and nearly of rank 1.
+    expected = silhouettes(X, labels, "mahalanobis", VI=np.linalg.inv(np.cov(X.T)))
+    found = cv.silhouette_samples(mixed, labels, metric="mahalanobis")
+    assert_allclose(found, expected, rtol=0, atol=1e-10)
+    with pytest.raises(ValueError, match="singular"):
+        cv.silhouette_score(np.c_[X, X.sum(axis=1) / 3], labels, metric="mahalanobis")

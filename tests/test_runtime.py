@@ -88,6 +88,15 @@ def test_omp_num_threads():
     assert "threads: 1\n" in plain.in_new_interpreter(source, os.environ | {"OMP_NUM_THREADS": "1"})
 
 
+def test_blas_threads_change_no_bit():
+    source = """
+import clusterval as cv, plain
+print(cv.silhouette(*plain.gaussians(900, 300, 3), metric="mahalanobis").b.tolist())
+"""
+    one, two = (plain.in_new_interpreter(source, os.environ | {"OMP_NUM_THREADS": n}) for n in "12")
+    assert one == two
+
+
 def test_threadpoolctl():
     with pytest.importorskip("threadpoolctl").threadpool_limits(1):
         assert cores.thread_count(None) == 1

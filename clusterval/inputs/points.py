@@ -36,12 +36,16 @@ class Points:
     """Whether the magnitudes span too much for any one scale."""
     normalizers: NDArray[np.float64] | None = None
     """If given, kernels read each row at unit length, and ignore `scale`."""
+    is_copy: bool = True
+    """Whether these rows take up the memory allowed for a copy of X, or are the user's own."""
 
 
 def check_points(X: Any, runner: Runner) -> Points:
     """Convert X only if it must be, refuse what is not finite, and choose its scale."""
     values, precision = as_matrix(X)
-    return Points(values, *choose_scale(*magnitude_range(values, runner), precision))
+    is_copy = not (isinstance(X, np.ndarray) and np.may_share_memory(values, X))
+    scaling = choose_scale(*magnitude_range(values, runner), precision)
+    return Points(values, *scaling, is_copy=is_copy)
 
 
 def magnitude_range(values: NDArray[np.floating[Any]], runner: Runner) -> tuple[float, float]:

@@ -1,14 +1,12 @@
 """Long calls into numpy, made so that Ctrl-C is heard.
 
-Python handles a signal only between calls, and one sort or factorisation can take many seconds.
+Python handles a signal only between calls, and one sort can take many seconds.
 Made on another thread, such a call leaves the caller free to stop waiting for it.
 """
 
-import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from threading import Semaphore, Thread
-from threading import enumerate as live_threads
 from typing import TypeVar
 
 from clusterval.runtime.runner import INLINE_COST, POLL_INTERVAL
@@ -17,21 +15,15 @@ Result = TypeVar("Result")
 
 # Nanoseconds of work that may hold up Ctrl-C, when there is no second thread to gain from.
 UNNOTICED_COST = 20_000_000
-BLAS_THREAD = "clusterval BLAS"
 
 
 def in_background(
-    calls: Sequence[Callable[[], Result]],
-    cost: float,
-    n_threads: int = 1,
-    *,
-    uses_blas: bool = False,
+    calls: Sequence[Callable[[], Result]], cost: float, n_threads: int = 1
 ) -> list[Result]:
     """The results of calls that free the GIL, and take about `cost` nanoseconds in all.
 
     After Ctrl-C the calls under way still run to their end, so they must write to nothing that is
-    kept. No further one starts. OpenBLAS can hang if the process exits or forks in the middle of
-    a call, so both wait for one that `uses_blas`.
+    kept. No further one starts.
     """
     n_threads = min(n_threads, len(calls))
     if cost < (INLINE_COST if n_threads > 1 else UNNOTICED_COST):
@@ -50,8 +42,7 @@ def in_background(
                     errors.append(error)
         finished.release()
 
-    name = BLAS_THREAD if uses_blas else "clusterval"
-    threads = [Thread(target=serve, name=name, daemon=not uses_blas) for _ in range(n_threads)]
+    threads = [Thread(target=serve, name="clusterval", daemon=True) for _ in range(n_threads)]
     try:
         for thread in threads:
             try:
@@ -68,13 +59,3 @@ def in_background(
     if errors:
         raise errors[0]
     return [results[number] for number in range(len(calls))]
-
-
-def _wait_for_blas() -> None:
-    for thread in live_threads():
-        if thread.name == BLAS_THREAD and thread.is_alive():
-            thread.join()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_wait_for_blas)

@@ -30,6 +30,7 @@ FORMS = {
     "chebyshev": CHEBYSHEV,
     "hamming": MISMATCHES,
     "minkowski": MINKOWSKI,
+    "product": PRODUCT,
 }
 
 

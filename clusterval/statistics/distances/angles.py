@@ -22,7 +22,7 @@ def unit_rows(points: Points, codes: NDArray[np.int32], runner: Runner, *, centr
     """The same array, read at unit length. Centred first, rows give the correlation distance."""
     normalizers = np.empty((len(codes), 4))
     runner.run(kernels("moments").Normalizers(points, centre, normalizers))
-    _refuse_undefined(np.isinf(normalizers[:, 3]) & (codes >= 0), centre)
+    refuse_undefined(np.isinf(normalizers[:, 3]) & (codes >= 0), centre)
     return replace(points, scale=1.0, precision="float64", normalizers=normalizers)
 
 
@@ -42,7 +42,7 @@ def sparse_unit_rows(matrix: Any, codes: NDArray[np.int32], *, centre: bool) -> 
     if centre:
         matrix = _about_medians(matrix)
     lengths = np.diff(matrix.indptr)
-    _refuse_undefined((lengths == 0) & (codes >= 0), centre)
+    refuse_undefined((lengths == 0) & (codes >= 0), centre)
     starts, lengths = matrix.indptr[:-1][codes >= 0], lengths[codes >= 0]
     values = matrix.data / np.maximum.reduceat(np.abs(matrix.data), starts).repeat(lengths)
     drifts = np.add.reduceat(values, starts) / math.sqrt(d) if centre else 0
@@ -70,7 +70,7 @@ def _about_medians(matrix: Any) -> Any:
     return stacked[is_full.argsort(kind="stable").argsort()]
 
 
-def _refuse_undefined(undefined: NDArray[np.bool_], centre: bool) -> None:
+def refuse_undefined(undefined: NDArray[np.bool_], centre: bool) -> None:
     if undefined.any():
         fault, metric = ("constant", "correlation") if centre else ("all zero", "cosine")
         raise RowError.at(

@@ -42,6 +42,8 @@ def method_for(geometry: Geometry) -> Method:
     family = DISTANCES[space.metric].family
     if "w" not in space.options:
         return FAMILIES[family](geometry, space.metric)
+    if space.options.get("p", 1) < 1:
+        return transforms.weighted_terms(geometry)
     if family == "norm":
         return transforms.Transformed(geometry, transforms.weighted(geometry), method_for)
     if space.metric in transforms.ANCHORED:
@@ -113,7 +115,8 @@ def separable(geometry: Geometry, name: str) -> Method:
         rows = split_rows(geometry.sparse_matrix(), None if hamming else TOP_EXPONENT["float64"])
         measurer = _panels(geometry, rows, (), name)
     else:
-        points = Points(geometry.points.values) if hamming else geometry.points
+        points = geometry.points
+        points = Points(points.values, is_copy=points.is_copy) if hamming else points
         rows, measurer = SplitRows.of_dense(points), TileMeasurer(points, clustering, runner, name)
     measurer.scales = (rows.width if hamming else rows.scale,)
     n, k = float(clustering.partition.sizes.sum()), len(clustering.counts)

@@ -62,8 +62,8 @@ def choose_layout(rows: SplitRows, k: int, lanes: int) -> Layout:
     """Tables come first, since the features are sorted again for each batch that they need."""
     values = rows.common.values
     n, d = values.shape
-    is_copy = values.base is None  # The user's own X is read through a view.
-    room = SPARE_BYTES // n + ROW_BYTES + (-TRANSFORM_BYTES if is_copy else values[0].nbytes)
+    room = SPARE_BYTES // n + ROW_BYTES
+    room += -TRANSFORM_BYTES if rows.common.is_copy else values[0].nbytes
     width, n_sorted = lanes, min(d, 2)
     if room < 8 * width + SORTING_BYTES * n_sorted:
         n_sorted = 1

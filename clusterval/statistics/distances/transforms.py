@@ -7,7 +7,6 @@ medians. Rows that are still far out beside their own distances are done again, 
 from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,13 +14,14 @@ from numpy.typing import NDArray
 
 from clusterval.inputs.points import CHUNK, Points
 from clusterval.inputs.space import Space, check_features
-from clusterval.runtime.background import in_background
-from clusterval.statistics.distances.angles import _refuse_undefined
+from clusterval.runtime.runner import Runner
+from clusterval.statistics.distances.angles import refuse_undefined
 from clusterval.statistics.distances.mending import mend
 from clusterval.statistics.distances.nearness import Method, Nearness
 from clusterval.statistics.distances.panels import PanelMeasurer
 from clusterval.statistics.distances.planner import Planner
 from clusterval.statistics.geometry import Geometry
+from clusterval.statistics.matrices import Cholesky, row_products
 from clusterval.statistics.split import Floats, SplitRows, split_rows, with_values
 
 # Besides the norms, these take weights as a stretch of each feature, but their origin must stay.
@@ -32,34 +32,33 @@ MEDIAN_ROWS = 9
 # again together with the others that the new origin shrinks by the second factor.
 ROUNDED_AWAY = 2.0**-17
 SHRUNK = 2.0**-6
-# Eigenvalues of a correlation matrix under this share of the largest are rounding.
-SINGULAR = 1e-14
-# Whitening by a covariance loses digits with its condition number. Past this it is done twice.
-WELL_CONDITIONED = 1e3
+# A feature with under d times this share of its variance left by the others adds only rounding.
+SINGULAR = 4e-15
+# Whitening loses digits as it stretches a feature. Past this factor it is done twice.
+WELL_CONDITIONED = 10
 
 
 class Transform(NamedTuple):
     """A linear map, and the distance to take after it."""
 
     steps: list[Floats]
-    """Each is a factor for every feature, or a matrix to multiply the rows by."""
+    """Each is a factor for every feature, or a matrix with a row for each new feature."""
     features: Any
-    """The mapped rows: a float64 array or CSR array, with 0 in the rows that are left out.
-
-    None for a weighted norm that no map of the rows gives accurately.
-    """
+    """The mapped rows: a float64 array or CSR array, with 0 in the rows that are left out."""
+    runner: Runner
     metric: str = "euclidean"
     options: tuple[tuple[str, float], ...] = ()
 
     def then(self, step: Floats) -> "Transform":
         """One more step. Dense features are changed in place."""
-        return self._replace(steps=[*self.steps, step], features=_apply(self.features, step))
+        features = _apply(self.features, step, self.runner)
+        return self._replace(steps=[*self.steps, step], features=features)
 
     def geometry_like(self, geometry: Geometry) -> Geometry:
         """The same clustering of the mapped rows."""
         clustering, data = copy(geometry.clustering), check_features(self.features, geometry.runner)
-        if isinstance(data, Points):  # Not a view, so that it is seen to be a copy of X already.
-            data = replace(data, values=self.features)
+        if isinstance(data, Points):
+            data = replace(data, is_copy=True)
         clustering.space = Space(data, self.metric, dict(self.options))
         return Geometry(clustering, geometry.runner)
 
@@ -71,17 +70,12 @@ class Transformed:
         self, geometry: Geometry, transform: Transform, method_for: Callable[[Geometry], Method]
     ) -> None:
         self._geometry, self._transform, self._method_for = geometry, transform, method_for
-        if transform.features is None:
-            self._method = _weighted_terms(geometry)
-        else:
-            self._method = method_for(transform.geometry_like(geometry))
-            self._sizes = _row_sizes(transform.features)
+        self._method = method_for(transform.geometry_like(geometry))
+        self._sizes = _row_sizes(transform.features)
         self.needs_pairs = self._method.needs_pairs
 
     def __call__(self, rows: NDArray[np.int64] | None = None) -> Nearness:
         """See `Method`."""
-        if self._transform.features is None:
-            return self._method(rows)
         geometry, found, sizes = self._geometry, self._method(rows), self._sizes.copy()
         clustering, rows = geometry.clustering, geometry.scored_rows if rows is None else rows
         rows = rows[clustering.sizes[clustering.partition.codes[rows]] > 1]
@@ -108,7 +102,7 @@ def whitened(geometry: Geometry) -> Transform:
     """Features whose covariance is the identity: by default, over the rows that are scored."""
     start = _about_medians(geometry, dense=True)
     if (inverse := geometry.clustering.space.options.get("VI")) is not None:
-        return start.then(_square_root(inverse))
+        return start.then(_square_root(inverse, geometry.runner))
     d, total, weights = start.features.shape[1], geometry.clustering.total, _weights(geometry)
     singular = ValueError(
         "the covariance of X is singular, so its mahalanobis distance is undefined: it needs more "
@@ -122,12 +116,12 @@ def whitened(geometry: Geometry) -> Transform:
         covariance = np.zeros((d, d))
         for rows in _chunks(transform.features):
             centred = (transform.features[rows] - means) * np.sqrt(weights[rows, None])
-            covariance += centred.T @ centred
-        variances, axes = _eigh(covariance / (total - 1))
-        if variances[0] <= SINGULAR * variances[-1]:
+            covariance += row_products(centred.T, centred.T, geometry.runner)
+        factored = Cholesky.of(covariance / (total - 1), SINGULAR * d)
+        if len(factored.pivots) < d:
             raise singular
-        transform = transform.then(axes / np.sqrt(variances))
-        if variances[-1] < WELL_CONDITIONED * variances[0]:
+        transform = transform.then(step := factored.whitening())
+        if np.abs(step).max() < WELL_CONDITIONED:
             break
     return transform
 
@@ -137,19 +131,17 @@ def weighted(geometry: Geometry) -> Transform:
     space, dense = geometry.clustering.space, not geometry.is_sparse
     name, options = str(space.metric), dict(space.options)
     w, p = options.pop("w"), options.get("p", 1 if name in ("manhattan", "braycurtis") else 2)
-    if p < 1:
-        return Transform([], None)
     if name == "correlation":
-        name, start = "cosine", Transform([], _centred(geometry, w))
+        name, start = "cosine", Transform([], _centred(geometry, w), geometry.runner)
     elif name in ANCHORED:
-        start = Transform([], _moved(geometry, None, dense=dense))
+        start = Transform([], _moved(geometry, None, dense=dense), geometry.runner)
     else:
         start = _about_medians(geometry, dense=dense)
     start = start._replace(metric=name, options=tuple(options.items()))
     return start.then(np.sign(w) if name == "chebyshev" else w ** (1 / p))
 
 
-def _weighted_terms(geometry: Geometry) -> Method:
+def weighted_terms(geometry: Geometry) -> Method:
     """Minkowski of order under 1, with each weight applied after the difference is taken.
 
     Such a power magnifies the rounding of a small difference, and w ** (1 / p) can underflow.
@@ -161,9 +153,8 @@ def _weighted_terms(geometry: Geometry) -> Method:
     else:
         rows = SplitRows.of_dense(geometry.points)
     factors = (w if rows.columns is None else w[rows.columns]) / w.max()
-    root = 2.0 ** np.clip(
-        -np.log2(w.max()) / (2 * p), -1022, 1023
-    )  # Its square may be out of range.
+    # The distances' common factor is applied as two roots, since it may be out of range itself.
+    root = 2.0 ** np.clip(-np.log2(w.max()) / (2 * p), -1022, 1023)
     measurer = PanelMeasurer(
         rows, clustering, runner, (rows.scale, root, root), "minkowski", p, factors
     )
@@ -181,12 +172,8 @@ def _centred(geometry: Geometry, w: Floats) -> Floats:
         is_constant.append(~chunk[:, w > 0].any(axis=1))
         chunk -= np.einsum("if,f->i", chunk, w / w.max())[:, None] / (w / w.max()).sum()
     is_scored = geometry.clustering.partition.codes >= 0
-    _refuse_undefined(np.concatenate(is_constant) & is_scored, centre=True)
+    refuse_undefined(np.concatenate(is_constant) & is_scored, centre=True)
     return features
-
-
-def _eigh(matrix: Floats) -> tuple[Floats, Floats]:
-    return in_background([partial(np.linalg.eigh, matrix)], len(matrix) ** 3, uses_blas=True)[0]
 
 
 def _reach(found: Nearness, rows: NDArray[np.int64]) -> Floats:
@@ -210,7 +197,8 @@ def _weights(geometry: Geometry) -> Floats:
 
 def _about_medians(geometry: Geometry, *, dense: bool) -> Transform:
     scored = geometry.scored_rows
-    return Transform([], _moved(geometry, scored[:: len(scored) // MEDIAN_ROWS + 1], dense=dense))
+    sample = scored[:: len(scored) // MEDIAN_ROWS + 1]
+    return Transform([], _moved(geometry, sample, dense=dense), geometry.runner)
 
 
 def _moved(geometry: Geometry, sample: NDArray[np.int64] | None, *, dense: bool) -> Any:
@@ -229,14 +217,14 @@ def _moved(geometry: Geometry, sample: NDArray[np.int64] | None, *, dense: bool)
     return features
 
 
-def _apply(features: Any, step: Floats) -> Any:
+def _apply(features: Any, step: Floats, runner: Runner) -> Any:
     if not isinstance(features, np.ndarray):
         return with_values(features, features.data * step[features.indices])
     for rows in _chunks(features):
         if step.ndim == 1:
             features[rows] *= step
         else:
-            features[rows] = features[rows] @ step
+            features[rows] = row_products(features[rows], step, runner)
     return features
 
 
@@ -269,14 +257,15 @@ def _standardize(transform: Transform, geometry: Geometry) -> Transform:
     return transform.then(np.sqrt((total - 1) / squares))
 
 
-def _square_root(inverse: Floats) -> Floats:
-    """A matrix R for which R R^T is the symmetric part of VI, which is all that a distance uses."""
+def _square_root(inverse: Floats, runner: Runner) -> Floats:
+    """A matrix F for which F^T F is the symmetric part of VI, which is all that a distance uses."""
     units = np.sqrt(np.abs(inverse.diagonal()))
     units[units == 0] = 1
-    values, axes = _eigh((inverse + inverse.T) / 2 / units / units[:, None])
-    if values[0] < -np.sqrt(SINGULAR) * values[-1]:
+    symmetric = (inverse + inverse.T) / 2 / units / units[:, None]
+    factor = Cholesky.of(symmetric, np.finfo(float).eps * len(inverse)).factor
+    if np.abs(row_products(factor.T, factor.T, runner) - symmetric).max() > np.sqrt(SINGULAR):
         raise ValueError("VI must be positive semidefinite, as the inverse of a covariance is")
-    return units[:, None] * axes * np.sqrt(np.maximum(values, 0))
+    return factor * units
 
 
 def _chunks(features: Floats) -> list[slice]:
