@@ -3,9 +3,12 @@
 import os
 from functools import cache
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from clusterval._kernels.cpu import supported_level
+
+if TYPE_CHECKING:
+    from clusterval._kernels import vectorised
 
 INSTRUCTION_SETS = ("baseline", "avx2", "avx512")
 SUPPORTED = INSTRUCTION_SETS[: supported_level() + 1]
@@ -19,9 +22,24 @@ def instruction_set() -> str:
     return cap if cap in SUPPORTED else SUPPORTED[-1]
 
 
+@overload
+def kernels(name: Literal["moments"]) -> "vectorised.MomentsModule": ...
+@overload
+def kernels(name: Literal["extremes"]) -> "vectorised.ExtremesModule": ...
+@overload
+def kernels(name: Literal["panels"]) -> "vectorised.PanelsModule": ...
+@overload
+def kernels(name: Literal["sweeps"]) -> "vectorised.SweepsModule": ...
+@overload
+def kernels(name: Literal["given"]) -> "vectorised.GivenModule": ...
 def kernels(name: str) -> Any:
     """A module that is built for each instruction set. A wider build is never even imported."""
     return _load(name, instruction_set())
+
+
+def pair_kernels(precision: str = "float64") -> "vectorised.PairsModule":
+    """The one such module that is built for each precision too."""
+    return _load(f"pairs_{precision}", instruction_set())
 
 
 @cache

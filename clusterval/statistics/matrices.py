@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clusterval.inputs.points import Points
-from clusterval.runtime.dispatch import kernels
+from clusterval.runtime.dispatch import pair_kernels
 from clusterval.runtime.runner import Runner
 
 Floats = NDArray[np.float64]
@@ -15,7 +15,7 @@ Floats = NDArray[np.float64]
 def row_products(left: Floats, right: Floats, runner: Runner) -> Floats:
     """`left @ right.T`."""
     operands = (Points(np.ascontiguousarray(matrix)) for matrix in (left, right))
-    return runner.run(kernels("pairs_float64").Products(*operands)).found
+    return runner.run(pair_kernels().Products(*operands)).found
 
 
 class Cholesky(NamedTuple):

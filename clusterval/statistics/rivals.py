@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clusterval.inputs.points import Points
-from clusterval.runtime.dispatch import kernels
+from clusterval.runtime.dispatch import pair_kernels
 from clusterval.runtime.runner import Runner
 from clusterval.statistics.moments import Moments
 from clusterval.statistics.sparse_moments import SparseMoments
@@ -17,7 +17,7 @@ def find_rivals(
     if isinstance(moments, SparseMoments):
         return moments.rivals(scatters, runner)
     centroids = Points(moments.near_origin())
-    job = kernels("pairs_float64").Rivals(centroids, np.ascontiguousarray(scatters))
+    job = pair_kernels().Rivals(centroids, np.ascontiguousarray(scatters))
     rivals = runner.run(job).found
     gaps = moments.offsets_from(rivals)
     return rivals, np.sqrt(np.einsum("cf,cf->c", gaps, gaps))

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clusterval.inputs.points import Points
-from clusterval.runtime.dispatch import kernels
+from clusterval.runtime.dispatch import pair_kernels
 from clusterval.runtime.runner import Runner
 from clusterval.statistics.distances.centroids import nearest_centroids
 from clusterval.statistics.distances.nearness import Nearness
@@ -51,7 +51,7 @@ class Bounds:
         """Find covariances and their top eigenvalues, where that many queries repay it."""
         if self.covariances is not None:
             return
-        pairs = kernels(f"pairs_{points.precision}")
+        pairs = pair_kernels(points.precision)
         sizes, d = members.sizes, points.values.shape[1]
         side = np.minimum(sizes, min(d, pairs.COVARIANCE_LIMIT))
         repays = n_queries >= MIN_QUERIES_OVER_SPECTRUM * (side + 64)
@@ -105,14 +105,14 @@ class Bounds:
         demand = np.empty((len(clusters), len(rows)), np.bool_)
         centroids = self.moments.as_targets
         numbers = np.arange(clusters.start, clusters.stop, dtype=np.int64)
-        job = kernels("pairs_float64").Candidates(
+        job = pair_kernels().Candidates(
             points, rows, codes, centroids, numbers, self.shapes, ceilings.nearest, demand
         )
         runner.run(job)
         if self.slots[clusters.start : clusters.stop].max() >= 0:
-            job = kernels(f"pairs_{points.precision}").Refine(
+            refine = pair_kernels(points.precision).Refine(
                 points, rows, centroids, clusters.start, self.shapes, self.moments.skews,
                 self.slots, self.covariances, ceilings.nearest, ceilings.neighbor, demand,
             )  # fmt: skip
-            runner.run(job)
+            runner.run(refine)
         return demand

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clusterval.inputs.points import Points
-from clusterval.runtime.dispatch import kernels
+from clusterval.runtime.dispatch import pair_kernels
 from clusterval.runtime.runner import Runner
 from clusterval.statistics.distances.nearness import Nearness
 from clusterval.statistics.moments import Moments
@@ -22,7 +22,7 @@ def nearest_centroids(
     """Nearness when a cluster is |x - centroid|^2 + extras[cluster] away."""
     found = Nearness.unknown(len(codes), "float64", scales)
     clusters = np.arange(len(extras), dtype=np.int64)
-    job = kernels("pairs_float64").Nearest(
+    job = pair_kernels().Nearest(
         points, rows, codes, moments.as_targets, clusters, None, "centroid", 0,
         0, clusters + 1, np.ones(len(extras)), np.ascontiguousarray(extras), found,
     )  # fmt: skip

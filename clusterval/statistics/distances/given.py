@@ -42,12 +42,13 @@ def read_matrix(matrix: DistanceMatrix, clustering: Clustering, runner: Runner) 
         runner.progress.expect(0.5 * len(rows) ** 2)
         while job.next_wave() and job.flaws.max() < 0:
             runner.run(job)
+        flaws = job.flaws
     else:
-        job = given.Bands(*arguments)
-        job.prepare()
-        runner.run(job)
-    if job.flaws.max() >= 0:
-        row, column = job.flaws[(job.flaws[:, 0] >= 0).argmax()]
+        bands = given.Bands(*arguments)
+        bands.prepare()
+        flaws = runner.run(bands).flaws
+    if flaws.max() >= 0:
+        row, column = flaws[(flaws[:, 0] >= 0).argmax()]
         raise _flaw(replace(matrix, values=values), row, column, tolerance * scale)
     return found
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clusterval.inputs.points import Points
-from clusterval.runtime.dispatch import kernels
+from clusterval.runtime.dispatch import pair_kernels
 from clusterval.runtime.runner import Runner
 from clusterval.statistics.distances.nearness import Nearness
 from clusterval.statistics.distances.planner import Grouping
@@ -28,7 +28,7 @@ class TileMeasurer:
         self._clustering = clustering
         self._runner = runner
         self._form = form, p
-        self._pairs = kernels(f"pairs_{points.precision}")
+        self._pairs = pair_kernels(points.precision)
         self.precision = points.precision
         self.scales: tuple[float, ...] = (points.scale,)
         self.pair_cost: float = self._pairs.nanoseconds_per_pair(form, points.values.shape[1])
