@@ -1,6 +1,8 @@
 """Dask input on the local scheduler gives what the same data gives in memory."""
 
+import errno
 import json
+import os
 import warnings
 
 import numpy as np
@@ -13,7 +15,7 @@ da = pytest.importorskip("dask.array")
 dd = pytest.importorskip("dask.dataframe")
 pd = pytest.importorskip("pandas")
 
-from clusterval.distributed import estimate, layout, tasks  # noqa: E402
+from clusterval.distributed import estimate, layout, sorting, tasks  # noqa: E402
 from clusterval.distributed.chunks import Chunks  # noqa: E402
 from clusterval.distributed.moments import Model  # noqa: E402
 from clusterval.distributed.silhouette import block_scores  # noqa: E402
@@ -139,8 +141,34 @@ def test_a_hundred_million_points_take_under_100000_tasks(monkeypatch):
     X, zeros = da.zeros((n, d), chunks=(n // 200, d), dtype="float32"), np.zeros(k)
     moments = Moments(zeros + n / k, np.zeros((k, 2, d)), zeros, zeros, zeros, None, 1.0)
     model, chunks = Model(moments, "float32", X.dtype, False), Chunks.of(X, tasks.Scheduler(None))
-    scores, _ = block_scores(chunks, da.arange(n, chunks=n // 200), model)
+    with dask.config.set(scheduler="processes"):  # Which gets the graph that a cluster would.
+        places = da.arange(n, chunks=n // 200)
+        scores, _ = block_scores(chunks, places, model, tasks.Scheduler(None))
     assert 20_000 < len(tasks.graph_of([tasks.merged(sum, scores)], "all")) < 100_000
+
+
+@pytest.mark.parametrize(("dtype", "noise"), [("float64", "exclude"), ("float32", "cluster")])
+def test_rows_sorted_in_a_file_give_the_same_bits(monkeypatch, tmp_path, dtype, noise):
+    X, labels = blobs()
+    lazy = chunked(X.astype(dtype), np.where(labels == labels[0], -1, labels))
+    expected = cv.silhouette(*lazy, noise=noise)
+    monkeypatch.setattr(sorting, "MEMORY_BYTES", 0)
+    monkeypatch.setattr(sorting, "deliver", None)
+    with dask.config.set({"temporary-directory": str(tmp_path / "new")}):
+        ours = cv.silhouette(*lazy, noise=noise)
+    assert ours.score == expected.score
+    np.testing.assert_array_equal(ours.values, expected.values)
+    assert os.listdir(tmp_path / "new") == []
+
+
+def test_no_room_for_the_sorted_rows(monkeypatch):
+    def full(*arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(sorting, "MEMORY_BYTES", 0)
+    monkeypatch.setattr(os, "posix_fallocate", full, raising=False)
+    with pytest.raises(OSError, match=r"57,600 bytes .*No space left.*temporary-directory"):
+        cv.silhouette_score(*chunked(*blobs()))
 
 
 def test_no_bit_depends_on_the_threads():
@@ -234,6 +262,12 @@ def test_categories_that_differ_between_partitions():
     assert ours.to_dict() == cv.contingency(labels.compute(), np.arange(8) // 3).to_dict()
 
 
+def test_ordered_categories_that_differ_between_partitions():
+    names, ordered = pd.Series(list("ccbbaadd")), pd.CategoricalDtype(ordered=True)
+    labels = dd.from_pandas(names, npartitions=4).map_partitions(lambda part: part.astype(ordered))
+    assert cv.rand_score(labels, names) == 1
+
+
 def test_chunks_of_unknown_size_and_of_few_columns():
     X, labels = blobs()
     kept = (X[:, 0] > -1) & (np.arange(len(X)) >= 300)
@@ -259,6 +293,59 @@ def test_parquet_and_zarr(tmp_path):
     stored, expected = dd.read_parquet(tmp_path / "rows"), cv.silhouette_score(X, labels)
     for points in stored[list("vwxyz")], da.from_zarr(str(tmp_path / "X")), X:
         assert cv.silhouette_score(points, stored["label"]) == pytest.approx(expected, abs=1e-12)
+
+
+@pytest.fixture
+def stored(tmp_path):
+    """Points and labels in Parquet files of their own, in different orders, and their score."""
+    X, labels = blobs()
+    frame = pd.DataFrame(X, columns=list("vwxyz")).assign(label=labels, id=np.arange(len(X)))
+    shuffled = frame[["id", "label"]].sample(frac=1, random_state=0).reset_index(drop=True)
+    dd.from_pandas(frame.drop(columns="label"), npartitions=4).to_parquet(tmp_path / "X")
+    dd.from_pandas(shuffled, npartitions=3).to_parquet(tmp_path / "labels")
+    frames = (dd.read_parquet(tmp_path / name) for name in ("X", "labels"))
+    return *frames, pytest.approx(cv.calinski_harabasz_score(X, labels), rel=1e-12)
+
+
+def test_columns_of_a_join_stay_paired(stored):
+    points, labels, expected = stored
+    joined = points.merge(labels, on="id")
+    for frame in joined, joined.sort_values("label"):
+        assert cv.calinski_harabasz_score(frame[list("vwxyz")], frame["label"]) == expected
+
+
+def test_columns_of_a_sample_stay_paired(stored):
+    frame = stored[0].sample(frac=0.5, random_state=0)
+    assert cv.rand_score(frame["id"] % 7, frame[[*"vwxyz", "id"]].map_partitions(sevenths)) == 1
+
+
+def sevenths(part):
+    return part["id"] % 7
+
+
+def test_rows_in_no_fixed_order_are_refused_until_persisted(stored):
+    points, labels, expected = stored
+    joined = points.merge(labels, on="id", shuffle_method="disk").shuffle("id")
+    for select in lambda columns: columns, lambda columns: columns.values:
+        with pytest.raises(ValueError, match=r"shuffled.* not supported on Dask.*Persist"):
+            cv.calinski_harabasz_score(select(joined[list("vwxyz")]), select(joined["label"]))
+        kept = joined.persist()
+        ours = cv.calinski_harabasz_score(select(kept[list("vwxyz")]), select(kept["label"]))
+        assert ours == expected
+
+
+def test_results_can_be_passed_back_in():
+    X, labels = blobs()
+    ours = cv.silhouette(*chunked(X, labels)).neighbor
+    assert cv.rand_score(ours, cv.silhouette(X, labels).neighbor) == 1
+
+
+def test_sparse_chunks_are_refused_by_name():
+    from scipy.sparse import csr_matrix
+
+    X, labels = chunked(*blobs())
+    with pytest.raises(ValueError, match="csr_matrix in X is not supported on Dask"):
+        cv.silhouette_score(X.map_blocks(csr_matrix, meta=csr_matrix((0, 0))), labels)
 
 
 def test_a_frame_of_the_points():

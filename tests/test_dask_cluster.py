@@ -64,6 +64,18 @@ def test_the_estimate(client, data):
     assert (ours.low, ours.high) == pytest.approx((expected.low, expected.high), abs=1e-10)
 
 
+def test_columns_of_a_join_stay_paired(client, data):
+    X, labels, *_ = data
+    frame = pd.DataFrame(X, columns=list("tuvwxyz")).assign(label=labels + 1, id=range(len(X)))
+    sides = frame.drop(columns="label"), frame[["id", "label"]][::-1].reset_index(drop=True)
+    joined = dd.merge(*(dd.from_pandas(side, npartitions=4) for side in sides), on="id")
+    expected = pytest.approx(cv.calinski_harabasz_score(X, labels + 1), rel=1e-11)
+    for rows in joined, joined.persist():
+        assert cv.calinski_harabasz_score(rows[list("tuvwxyz")], rows["label"]) == expected
+    with pytest.raises(ValueError, match=r"joined.* is not supported on Dask"):
+        cv.calinski_harabasz_score(joined[list("tuvwxyz")].values, joined["label"].values)
+
+
 def test_errors_cross_processes(client, data):
     X, labels, *_ = data
     X[[4321, 5999], 2] = np.nan

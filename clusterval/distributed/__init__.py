@@ -4,9 +4,10 @@ A task runs the in-memory code on one chunk, on one thread. Tasks' results are m
 fixed shape, so no bit depends on the workers. Dask does all the scheduling, moving and retrying.
 
     chunks, labels      the user's collections as checked chunks of rows and of codes
+    order               keeps the rows of X and of the labels paired
     tables, moments     statistics that add up over chunks
     geometry            what the internal indices read
-    shuffle, blocks     the exact Euclidean silhouette: rows sorted by cluster, and pairs of blocks
+    sorting, blocks     the exact Euclidean silhouette: rows sorted by cluster, and pairs of blocks
     silhouette, estimate, evaluator
 
 This package is imported only once a Dask collection has been passed.

@@ -15,13 +15,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clusterval._kernels.plan import KeepNearer
-from clusterval.distributed.chunks import Chunks, cut_like
+from clusterval.distributed.chunks import Chunks
 from clusterval.distributed.layout import Integers, Span, edges_of, families
 from clusterval.distributed.moments import Floats, Model
-from clusterval.distributed.shuffle import deliver, pack, unpack
-from clusterval.distributed.tasks import Parcel, Task, merged, one_thread, shared, task
+from clusterval.distributed.sorting import Rows, sort_rows
+from clusterval.distributed.tasks import (
+    Parcel,
+    Scheduler,
+    Task,
+    merged,
+    one_thread,
+    queued,
+    shared,
+    task,
+)
 from clusterval.inputs.partition import Partition
-from clusterval.inputs.points import Points, as_matrix
+from clusterval.inputs.points import Points
 from clusterval.statistics.distances.bounds import Bounds
 from clusterval.statistics.distances.nearness import Nearness
 from clusterval.statistics.distances.planner import Demand, Planner
@@ -88,15 +97,16 @@ class Measured(Parcel):
 
 
 def measure_blocks(
-    chunks: Chunks, places: Any, model: Model, spans: list[Span]
+    chunks: Chunks, places: Any, model: Model, spans: list[Span], scheduler: Scheduler
 ) -> list[tuple[Task, Task]]:
     """For each span, tasks that give its `Block`, and its `Measured` from all the blocks."""
-    whole, edges = shared(model), shared(edges_of(spans))
-    sources = zip(chunks.pieces, cut_like(places, chunks.lengths), chunks.starts, strict=True)
-    delivered = deliver([task(_send_rows, *source, edges) for source in sources], len(spans))
+    whole, d = shared(model), model.moments.parts.shape[2]
+    shuffled = sort_rows(
+        chunks, places, edges_of(spans), np.dtype((model.storage, (d,))), scheduler
+    )
     blocks = [
-        task(partial(_receive_rows, span), rows, whole)
-        for span, rows in zip(spans, delivered, strict=True)
+        task(partial(_make_block, span), rows, whole)
+        for span, rows in zip(spans, shuffled, strict=True)
     ]
     shapes = []
     for family in families(spans):
@@ -105,9 +115,9 @@ def measure_blocks(
     meetings: list[list[Task]] = [[] for _ in spans]
     for pair in combinations_with_replacement(range(len(spans)), 2):
         sides = sorted(set(pair))
-        meeting = task(_meet, sides, [blocks[i] for i in sides], [shapes[i] for i in sides])
-        if len(sides) == 2:  # Pruning makes many of these short, so they even out the finish.
-            meeting = replace(meeting, priority=-1)
+        needs = [blocks[i] for i in sides], [shapes[i] for i in sides]
+        # Pairs can take anything from no time to long, so they go before the blocks on their own.
+        meeting = queued(len(sides) - 3, _meet, sides, *needs)
         for i in sides:
             meetings[i].append(meeting)
     return [
@@ -126,15 +136,8 @@ def nearness_of(block: Block, measured: dict[int, Measured]) -> Nearness:
     return replace(found, own=found.own + result.own, scales=(block.scale,))
 
 
-def _send_rows(chunk: Any, places: Integers, start: int, edges: Integers) -> Any:
-    return pack(places, [as_matrix(chunk)[0], np.arange(start, start + len(places))], edges)
-
-
-def _receive_rows(span: Span, frame: Any, model: Model) -> Block:
-    moments, codes = model.moments, span.codes()
-    values = np.empty((len(codes), moments.parts.shape[2]), model.storage)
-    rows = np.empty(len(codes), np.int64)
-    unpack(frame, [values, rows])
+def _make_block(span: Span, shuffled: Rows, model: Model) -> Block:
+    moments, codes, values, rows = model.moments, span.codes(), shuffled.values, shuffled.numbers
     points = Points(values, moments.scale, model.precision)
     found = Bounds(moments).ceilings(points, codes, np.arange(len(codes)), one_thread())
     k = len(moments.counts)
@@ -168,7 +171,9 @@ def _meet(numbers: list[int], blocks: list[Block], shapes: list[Shapes]) -> dict
     counts = np.concatenate([shape.bounds.moments.counts for shape in shapes])
     codes = np.arange(len(sizes), dtype=np.int32).repeat(sizes)
     excerpt = Excerpt(Partition(codes, clusters, sizes), counts, first.k)
-    points = replace(first.points, values=np.concatenate([block.values for block in blocks]))
+    points = first.points
+    if first is not last:
+        points = replace(points, values=np.concatenate([first.values, last.values]))
     measurer = TileMeasurer(points, excerpt, runner, "euclidean")
     are_siblings = first is not last and first.span.first == last.span.first
     bound = None if are_siblings else lambda rows: _demand(points, codes, blocks, shapes)

@@ -7,7 +7,9 @@ from typing import Any, Self
 
 import dask.array as da
 import numpy as np
+from dask.array.utils import meta_from_array
 
+from clusterval.distributed.order import check_array_order, ordered_partitions
 from clusterval.distributed.tasks import Scheduler, Task, as_array, pieces_of, task
 from clusterval.inputs.alignment import misaligned
 from clusterval.inputs.lazy import is_dask, unsupported
@@ -27,12 +29,13 @@ class Chunks:
     def of(cls, collection: Any, scheduler: Scheduler) -> Self:
         """Split what `as_collection` returned. Counting rows of unknown number takes a pass."""
         if isinstance(collection, da.Array):
+            check_array_order(collection)
             array = _with_whole_rows(collection)
             if scheduler.has_room(array.nbytes):
                 array = array.persist()
             pieces, lengths = pieces_of(array, optimize=True), list(array.chunks[0])
         else:
-            pieces, lengths = pieces_of(collection, optimize=True), [np.nan]
+            pieces, lengths = ordered_partitions(collection), [np.nan]
         if np.isnan(lengths).any():
             lengths = scheduler.gather([task(len, piece) for piece in pieces])
         filled = np.flatnonzero(lengths)
@@ -55,13 +58,16 @@ def cut_like(array: Any, lengths: Any) -> list[Task]:
 
 def as_collection(value: Any, argument: str) -> Any:
     """A Dask array, series or frame; anything else that Dask backs is refused."""
-    if isinstance(value, da.Array) or _is_frame(value):
+    if _is_frame(value):
         return value
-    if isinstance(array := getattr(value, "data", None), da.Array):
-        return array
-    raise unsupported(
-        f"a {type(value).__name__} as {argument}", "pass a Dask array, series or frame"
-    )
+    array = value if isinstance(value, da.Array) else getattr(value, "data", None)
+    if not isinstance(array, da.Array):
+        what = f"a {type(value).__name__} as {argument}"
+        raise unsupported(what, "pass a Dask array, series or frame")
+    if not isinstance(chunk := meta_from_array(array), np.ndarray):
+        what = f"a chunk of type {type(chunk).__name__} in {argument}"
+        raise unsupported(what, "make the chunks numpy arrays with map_blocks")
+    return array
 
 
 def trailing_shape(collection: Any) -> tuple[int, ...]:

@@ -115,7 +115,8 @@ def _joined(columns: list[Any]) -> Any:
         return np.concatenate(columns)
     from dask.dataframe.dispatch import concat
 
-    return concat(columns, uniform=True)  # As computing the column would, with its categories.
+    # As computing the column would, with its categories, even if those are ordered and differ.
+    return concat(columns, uniform=True, ignore_order=True)
 
 
 def _numbered(chunks: Chunks, censuses: list[Census], dtype: Any) -> Any:

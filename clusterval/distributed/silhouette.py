@@ -131,18 +131,21 @@ def _silhouette_of(geometry: ChunkedGeometry) -> Silhouette:
     )
 
 
-def block_scores(chunks: Chunks, places: Any, model: Model) -> tuple[list[Task], list[Span]]:
+def block_scores(
+    chunks: Chunks, places: Any, model: Model, scheduler: Scheduler
+) -> tuple[list[Task], list[Span]]:
     """Tasks that give the Euclidean `Scores` of each block, and the blocks."""
     counts, row_bytes = model.moments.counts, model.moments.parts.shape[2] * model.storage.itemsize
     spans, sizes = cut_blocks(counts.astype(np.int64), row_bytes), shared(counts)
-    measured = measure_blocks(chunks, places, model, spans)
+    measured = measure_blocks(chunks, places, model, spans, scheduler)
     return [task(_score_block, *block, sizes) for block in measured], spans
 
 
 def _scores(geometry: ChunkedGeometry) -> tuple[list[Task], list[Span] | None]:
     """Tasks that give `Scores`: of blocks if there are spans, and otherwise of the chunks."""
     if (metric := geometry.space.metric) == "euclidean":
-        return block_scores(geometry.chunks, geometry.partition.places(), geometry.full_model)
+        places = geometry.partition.places()
+        return block_scores(geometry.chunks, places, geometry.full_model, geometry.scheduler)
     model = geometry.angular_model if metric == "cosine" else geometry.model
     return geometry.each(_score_chunk, model), None
 

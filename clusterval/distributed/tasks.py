@@ -4,14 +4,14 @@ import pickle
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 from uuid import uuid4
 
 import dask
 import numpy as np
-from dask import task_spec
+from dask import local, task_spec, threaded
 from dask.array import Array
 from dask.base import get_scheduler
 from dask.delayed import Delayed
@@ -27,6 +27,8 @@ from clusterval.runtime.runner import Runner
 FAN_IN = 16
 # Input up to this share of the workers' memory is kept there between passes.
 KEPT_SHARE = 0.125
+# How the names of the layers that `as_array` makes begin.
+OUR_LAYERS = "clusterval-"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,12 +52,14 @@ class Parcel:
         """Dask places and spills results by their size."""
         return int(sizeof(list(vars(self).values())))
 
-    def __getstate__(self) -> bytes:
-        """Arrays that Dask sends on their own can arrive unaligned, which kernels do not allow."""
-        return pickle.dumps(vars(self), protocol=4)
+    def __getstate__(self) -> list[Any]:
+        buffers: list[pickle.PickleBuffer] = []
+        outline = pickle.dumps(vars(self), protocol=5, buffer_callback=buffers.append)
+        return [outline, *(np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers)]
 
-    def __setstate__(self, state: bytes) -> None:
-        vars(self).update(pickle.loads(state))
+    def __setstate__(self, state: list[Any]) -> None:
+        """Arrays are copied, since they can arrive unaligned, which kernels do not allow."""
+        vars(self).update(pickle.loads(state[0], buffers=[array.copy() for array in state[1:]]))
 
 
 def one_thread() -> Runner:
@@ -66,6 +70,14 @@ def one_thread() -> Runner:
 def task(function: Callable[..., Any], *arguments: Any) -> Task:
     """A call to be made later. Tasks among the arguments, or in lists there, give their results."""
     return _named(function, function, *arguments)
+
+
+def queued(priority: int, function: Callable[..., Any], *arguments: Any) -> Task:
+    """A long task, which waits on a cluster's scheduler until some worker has room for it.
+
+    Others are dealt out as soon as they are ready, as if all of one name took equally long.
+    """
+    return replace(_named(function, function, *arguments, _data_producer=True), priority=priority)
 
 
 def shared(value: Any) -> Task:
@@ -102,7 +114,7 @@ def graph_of(results: Sequence[Task], name: str) -> Any:
 
 def as_array(pieces: Sequence[Task], lengths: Sequence[int], dtype: Any) -> Any:
     """Tasks that give 1-D arrays of these lengths, as one Dask array."""
-    name = f"clusterval-{uuid4().hex}"
+    name = OUR_LAYERS + uuid4().hex
     chunks = {(name, i): piece.key for i, piece in enumerate(pieces)}
     graph = graph_of([Task(None, chunks, pieces)], name)
     return Array(graph, name, (tuple(lengths),), meta=np.empty(0, dtype))
@@ -155,6 +167,11 @@ class Scheduler:
         limits = [worker["memory_limit"] for worker in client.scheduler_info()["workers"].values()]
         return bool(n_bytes <= KEPT_SHARE * min(limits, default=0) * len(client.nthreads()))
 
+    def shares_memory(self) -> bool:
+        """Whether every task runs in this process."""
+        is_local = get_scheduler() in (None, threaded.get, local.get_sync)
+        return is_local and dask.config.get("pool", None) is None
+
     def _options(self) -> dict[str, Any]:
         if _client() or (self._n_jobs is None and dask.config.get("num_workers", None)):
             return {}
@@ -167,7 +184,7 @@ def _client() -> Any:
     return owner if distributed and isinstance(owner, distributed.Client) else None
 
 
-def _named(after: Any, function: Callable[..., Any], *arguments: Any) -> Task:
+def _named(after: Any, function: Callable[..., Any], *arguments: Any, **marks: Any) -> Task:
     key = f"{getattr(after, 'func', after).__name__.strip('_')}-{uuid4().hex}"
     needs: list[Task] = []
 
@@ -179,7 +196,7 @@ def _named(after: Any, function: Callable[..., Any], *arguments: Any) -> Task:
         needs.append(argument)
         return task_spec.TaskRef(argument.key)
 
-    return Task(key, {key: task_spec.Task(key, function, *map(refer, arguments))}, needs)
+    return Task(key, {key: task_spec.Task(key, function, *map(refer, arguments), **marks)}, needs)
 
 
 def _checked(function: Callable[..., Any], start: int, *arguments: Any) -> Any:

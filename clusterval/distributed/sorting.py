@@ -1,0 +1,94 @@
+"""Sorts the rows of X into blocks: among the workers, or in a file if there is only one process."""
+
+import mmap
+import os
+import tempfile
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import dask
+import numpy as np
+from numpy.typing import NDArray
+
+from clusterval.distributed.chunks import Chunks, cut_like
+from clusterval.distributed.layout import Integers
+from clusterval.distributed.shuffle import deliver, pack, unpack
+from clusterval.distributed.tasks import Parcel, Scheduler, Task, merged, shared, task
+from clusterval.inputs.points import as_matrix
+
+# The local scheduler cannot spill, so it keeps a sorted copy larger than this in a file.
+MEMORY_BYTES = 1 << 26
+
+
+@dataclass(frozen=True, eq=False)
+class Rows(Parcel):
+    """Some rows of X, and their numbers there."""
+
+    values: NDArray[Any]
+    numbers: Integers
+
+
+def sort_rows(
+    chunks: Chunks, places: Any, edges: Integers, row_type: np.dtype[Any], scheduler: Scheduler
+) -> list[Task]:
+    """Tasks that give the `Rows` of each block. For `places` and `edges`, see `pack`."""
+    sources = zip(chunks.pieces, cut_like(places, chunks.lengths), chunks.starts, strict=True)
+    n, ranges = int(edges[-1]), list(pairwise(edges.tolist()))
+    if scheduler.shares_memory() and n * row_type.itemsize > MEMORY_BYTES:
+        file = task(_map_file, n, row_type, dask.config.get("temporary-directory", None))
+        filled = merged(_any_of, [task(_write_rows, *source, file) for source in sources])
+        return [task(_read_rows, filled, *block) for block in ranges]
+    addresses = shared(edges)
+    delivered = deliver([task(_send_rows, *source, addresses) for source in sources], len(ranges))
+    return [
+        task(_receive_rows, frame, stop - start, row_type)
+        for frame, (start, stop) in zip(delivered, ranges, strict=True)
+    ]
+
+
+def _send_rows(chunk: Any, places: Integers, start: int, edges: Integers) -> Any:
+    return pack(places, [as_matrix(chunk)[0], np.arange(start, start + len(places))], edges)
+
+
+def _receive_rows(frame: Any, n: int, row_type: np.dtype[Any]) -> Rows:
+    rows = Rows(np.empty(n, row_type), np.empty(n, np.int64))
+    unpack(frame, [rows.values, rows.numbers])
+    return rows
+
+
+def _map_file(n: int, row_type: np.dtype[Any], directory: str | None) -> Rows:
+    """Room for all the rows, in one file without a name that lasts as long as they do."""
+    size = n * (8 + row_type.itemsize)
+    if directory:
+        os.makedirs(directory, exist_ok=True)
+    with tempfile.TemporaryFile(dir=directory) as file:
+        try:  # Filling the disk through the map would kill the process instead.
+            if hasattr(os, "posix_fallocate"):
+                os.posix_fallocate(file.fileno(), 0, size)
+            file.truncate(size)
+        except OSError as error:
+            message = (
+                f"cannot keep {size:,} bytes of sorted rows in {directory or tempfile.gettempdir()}"
+                f" ({error.strerror}); set Dask's temporary-directory to a place with room"
+            )
+            raise OSError(error.errno, message) from error
+        memory = mmap.mmap(file.fileno(), size)
+    return Rows(np.frombuffer(memory, row_type, n, 8 * n), np.frombuffer(memory, np.int64, n))
+
+
+def _write_rows(chunk: Any, places: Integers, start: int, file: Rows) -> Rows:
+    kept = np.flatnonzero(places >= 0)
+    values = as_matrix(chunk)[0]
+    file.values[places[kept]] = values if len(kept) == len(values) else values[kept]
+    file.numbers[places[kept]] = start + kept
+    return file
+
+
+def _any_of(files: list[Rows]) -> Rows:
+    return files[0]
+
+
+def _read_rows(file: Rows, start: int, stop: int) -> Rows:
+    """The numbers are copied because they go into the result, which must not keep the file."""
+    return Rows(file.values[start:stop], file.numbers[start:stop].copy())
