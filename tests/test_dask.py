@@ -15,7 +15,7 @@ da = pytest.importorskip("dask.array")
 dd = pytest.importorskip("dask.dataframe")
 pd = pytest.importorskip("pandas")
 
-from clusterval.distributed import estimate, layout, sorting, tasks  # noqa: E402
+from clusterval.distributed import estimate, layout, shuffle, sorting, tasks  # noqa: E402
 from clusterval.distributed.chunks import Chunks  # noqa: E402
 from clusterval.distributed.moments import Model  # noqa: E402
 from clusterval.distributed.silhouette import block_scores  # noqa: E402
@@ -159,6 +159,16 @@ def test_rows_sorted_in_a_file_give_the_same_bits(monkeypatch, tmp_path, dtype, 
     assert ours.score == expected.score
     np.testing.assert_array_equal(ours.values, expected.values)
     assert os.listdir(tmp_path / "new") == []
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_a_shuffle_in_stages(monkeypatch, metric):
+    monkeypatch.setattr(shuffle, "DIRECT_BATCHES", 0)
+    X, labels = blobs()
+    labels[:1] = -1  # The first chunk sends nothing.
+    options = {"metric": metric, "noise": "exclude"}
+    ours = cv.silhouette(*chunked(X, labels), **options)
+    assert_same_silhouette(ours, cv.silhouette(X, labels, **options))
 
 
 def test_no_room_for_the_sorted_rows(monkeypatch):
@@ -334,7 +344,8 @@ def test_rows_in_no_fixed_order_are_refused_until_persisted(stored):
         assert ours == expected
 
 
-def test_results_can_be_passed_back_in():
+def test_results_can_be_passed_back_in(monkeypatch):
+    monkeypatch.setattr(shuffle, "DIRECT_BATCHES", 0)
     X, labels = blobs()
     ours = cv.silhouette(*chunked(X, labels)).neighbor
     assert cv.rand_score(ours, cv.silhouette(X, labels).neighbor) == 1

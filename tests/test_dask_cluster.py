@@ -2,6 +2,7 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ dd = pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")
 pd = pytest.importorskip("pandas")
 
-from clusterval.distributed import layout  # noqa: E402
+from clusterval.distributed import layout, shuffle  # noqa: E402
 
 
 @pytest.fixture(scope="module")
@@ -105,7 +106,9 @@ def test_workers_run_every_kernel_on_one_thread(client, data):
     assert set().union(*client.run(seen).values()) == {1}
 
 
-def test_killing_a_worker_changes_nothing(client, data, tmp_path):
+@pytest.mark.parametrize("direct_batches", [0, 1024])
+def test_killing_a_worker_changes_nothing(client, data, tmp_path, monkeypatch, direct_batches):
+    monkeypatch.setattr(shuffle, "DIRECT_BATCHES", direct_batches)
     marker = tmp_path / "killed"
 
     def die_during_the_third_pair():
@@ -115,9 +118,11 @@ def test_killing_a_worker_changes_nothing(client, data, tmp_path):
 
         def dying(self, *ranges):
             calls.append(ranges)
-            if len(calls) == 3 and not marker.exists():
-                marker.write_text(str(os.getpid()))
-                os._exit(1)
+            if len(calls) == 3:
+                with suppress(FileExistsError):  # Only one worker can make the file.
+                    with marker.open("x") as file:
+                        file.write(str(os.getpid()))
+                    os._exit(1)
             return between(self, *ranges)
 
         Planner.between = dying

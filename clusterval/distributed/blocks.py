@@ -18,7 +18,7 @@ from clusterval._kernels.plan import KeepNearer
 from clusterval.distributed.chunks import Chunks
 from clusterval.distributed.layout import Integers, Span, edges_of, families
 from clusterval.distributed.moments import Floats, Model
-from clusterval.distributed.sorting import Rows, sort_rows
+from clusterval.distributed.sorting import Reader, sort_rows
 from clusterval.distributed.tasks import (
     Parcel,
     Scheduler,
@@ -105,19 +105,21 @@ def measure_blocks(
         chunks, places, edges_of(spans), np.dtype((model.storage, (d,))), scheduler
     )
     blocks = [
-        task(partial(_make_block, span), rows, whole)
-        for span, rows in zip(spans, shuffled, strict=True)
+        task(partial(_make_block, span, read), source, whole)
+        for span, (read, source) in zip(spans, shuffled, strict=True)
     ]
     shapes = []
     for family in families(spans):
         parts = [task(_find_shapes, blocks[i], whole) for i in family]
         shapes += [parts[0] if len(parts) == 1 else merged(_add_shapes, parts)] * len(parts)
+    # Without this wait, each short step in making a late block would queue behind a long meeting.
+    ready = merged(len, list(dict.fromkeys(shapes)))
     meetings: list[list[Task]] = [[] for _ in spans]
     for pair in combinations_with_replacement(range(len(spans)), 2):
         sides = sorted(set(pair))
         needs = [blocks[i] for i in sides], [shapes[i] for i in sides]
         # Pairs can take anything from no time to long, so they go before the blocks on their own.
-        meeting = queued(len(sides) - 3, _meet, sides, *needs)
+        meeting = queued(len(sides) - 3, _meet, sides, *needs, ready)
         for i in sides:
             meetings[i].append(meeting)
     return [
@@ -136,8 +138,8 @@ def nearness_of(block: Block, measured: dict[int, Measured]) -> Nearness:
     return replace(found, own=found.own + result.own, scales=(block.scale,))
 
 
-def _make_block(span: Span, shuffled: Rows, model: Model) -> Block:
-    moments, codes, values, rows = model.moments, span.codes(), shuffled.values, shuffled.numbers
+def _make_block(span: Span, read: Reader, source: Any, model: Model) -> Block:
+    moments, codes, (values, rows) = model.moments, span.codes(), read(source)
     points = Points(values, moments.scale, model.precision)
     found = Bounds(moments).ceilings(points, codes, np.arange(len(codes)), one_thread())
     k = len(moments.counts)
@@ -163,7 +165,9 @@ def _in_order(sizes: Integers) -> Groups:
     return Groups(np.arange(sizes.sum()), np.append(0, sizes.cumsum()))
 
 
-def _meet(numbers: list[int], blocks: list[Block], shapes: list[Shapes]) -> dict[int, Measured]:
+def _meet(
+    numbers: list[int], blocks: list[Block], shapes: list[Shapes], _ready: int
+) -> dict[int, Measured]:
     """Measure a block against itself, or two against each other."""
     first, last, runner = blocks[0], blocks[-1], one_thread()
     sizes = np.concatenate([block.span.sizes for block in blocks])

@@ -53,7 +53,13 @@ class Chunks:
 
 def cut_like(array: Any, lengths: Any) -> list[Task]:
     """The pieces of a 1-D Dask array, cut to these lengths."""
-    return pieces_of(array.rechunk((tuple(lengths),), method="tasks"))
+    pieces = pieces_of(array.rechunk((tuple(lengths),), method="tasks"))
+    # The chunks of `as_array` only rename results, and on a cluster that costs a round trip.
+    renamed = [piece.layer[piece.key] for piece in pieces]
+    return [
+        Task(key, piece.layer) if isinstance(key, str) and key in piece.layer else piece
+        for piece, key in zip(pieces, renamed, strict=True)
+    ]
 
 
 def as_collection(value: Any, argument: str) -> Any:

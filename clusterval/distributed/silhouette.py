@@ -200,9 +200,9 @@ def _send_widths(scores: Scores, places: Integers, edges: Integers) -> Any:
     return pack(places, scores[:1], edges)
 
 
-def _receive_scores(frame: Any, n: int, n_columns: int) -> Scores:
+def _receive_scores(batches: Any, n: int, n_columns: int) -> Scores:
     scores = [np.full(n, blank) for blank in BLANKS[:n_columns]]
-    unpack(frame, scores)
+    unpack(batches, scores)
     return scores
 
 

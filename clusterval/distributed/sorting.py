@@ -3,9 +3,10 @@
 import mmap
 import os
 import tempfile
-from dataclasses import dataclass
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask
 import numpy as np
@@ -14,36 +15,38 @@ from numpy.typing import NDArray
 from clusterval.distributed.chunks import Chunks, cut_like
 from clusterval.distributed.layout import Integers
 from clusterval.distributed.shuffle import deliver, pack, unpack
-from clusterval.distributed.tasks import Parcel, Scheduler, Task, merged, shared, task
+from clusterval.distributed.tasks import Scheduler, Task, merged, shared, task
 from clusterval.inputs.points import as_matrix
 
 # The local scheduler cannot spill, so it keeps a sorted copy larger than this in a file.
 MEMORY_BYTES = 1 << 26
 
 
-@dataclass(frozen=True, eq=False)
-class Rows(Parcel):
+class Rows(NamedTuple):
     """Some rows of X, and their numbers there."""
 
     values: NDArray[Any]
     numbers: Integers
 
 
+Reader = Callable[[Any], Rows]
+
+
 def sort_rows(
     chunks: Chunks, places: Any, edges: Integers, row_type: np.dtype[Any], scheduler: Scheduler
-) -> list[Task]:
-    """Tasks that give the `Rows` of each block. For `places` and `edges`, see `pack`."""
+) -> list[tuple[Reader, Task | list[Task]]]:
+    """For each block, how to read its rows from what tasks give. See `pack` for the places."""
     sources = zip(chunks.pieces, cut_like(places, chunks.lengths), chunks.starts, strict=True)
     n, ranges = int(edges[-1]), list(pairwise(edges.tolist()))
     if scheduler.shares_memory() and n * row_type.itemsize > MEMORY_BYTES:
         file = task(_map_file, n, row_type, dask.config.get("temporary-directory", None))
         filled = merged(_any_of, [task(_write_rows, *source, file) for source in sources])
-        return [task(_read_rows, filled, *block) for block in ranges]
+        return [(partial(_read_rows, *block), filled) for block in ranges]
     addresses = shared(edges)
     delivered = deliver([task(_send_rows, *source, addresses) for source in sources], len(ranges))
     return [
-        task(_receive_rows, frame, stop - start, row_type)
-        for frame, (start, stop) in zip(delivered, ranges, strict=True)
+        (partial(_receive_rows, stop - start, row_type), batches)
+        for batches, (start, stop) in zip(delivered, ranges, strict=True)
     ]
 
 
@@ -51,9 +54,9 @@ def _send_rows(chunk: Any, places: Integers, start: int, edges: Integers) -> Any
     return pack(places, [as_matrix(chunk)[0], np.arange(start, start + len(places))], edges)
 
 
-def _receive_rows(frame: Any, n: int, row_type: np.dtype[Any]) -> Rows:
+def _receive_rows(n: int, row_type: np.dtype[Any], batches: Any) -> Rows:
     rows = Rows(np.empty(n, row_type), np.empty(n, np.int64))
-    unpack(frame, [rows.values, rows.numbers])
+    unpack(batches, rows)
     return rows
 
 
@@ -89,6 +92,6 @@ def _any_of(files: list[Rows]) -> Rows:
     return files[0]
 
 
-def _read_rows(file: Rows, start: int, stop: int) -> Rows:
+def _read_rows(start: int, stop: int, file: Rows) -> Rows:
     """The numbers are copied because they go into the result, which must not keep the file."""
     return Rows(file.values[start:stop], file.numbers[start:stop].copy())

@@ -80,6 +80,13 @@ def queued(priority: int, function: Callable[..., Any], *arguments: Any) -> Task
     return replace(_named(function, function, *arguments, _data_producer=True), priority=priority)
 
 
+def entry(mapping: Task, name: Any) -> Task:
+    """One value of a dictionary, or None, taken on the worker that holds the dictionary."""
+    key = f"entry-{uuid4().hex}", 0  # A group of its own, since Dask spreads a large group about.
+    lookup = task_spec.Task(key, dict.get, task_spec.TaskRef(mapping.key), name)
+    return Task(key, {key: lookup}, [mapping])
+
+
 def shared(value: Any) -> Task:
     """A value that many tasks read, so that it is sent once."""
     key = f"{type(value).__name__.lower()}-{uuid4().hex}"
