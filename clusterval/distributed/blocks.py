@@ -113,7 +113,7 @@ def measure_blocks(
         parts = [task(_find_shapes, blocks[i], whole) for i in family]
         shapes += [parts[0] if len(parts) == 1 else merged(_add_shapes, parts)] * len(parts)
     # Without this wait, each short step in making a late block would queue behind a long meeting.
-    ready = merged(len, list(dict.fromkeys(shapes)))
+    ready = merged(all, [task(bool, shape) for shape in dict.fromkeys(shapes)])
     meetings: list[list[Task]] = [[] for _ in spans]
     for pair in combinations_with_replacement(range(len(spans)), 2):
         sides = sorted(set(pair))
@@ -166,7 +166,7 @@ def _in_order(sizes: Integers) -> Groups:
 
 
 def _meet(
-    numbers: list[int], blocks: list[Block], shapes: list[Shapes], _ready: int
+    numbers: list[int], blocks: list[Block], shapes: list[Shapes], _ready: bool
 ) -> dict[int, Measured]:
     """Measure a block against itself, or two against each other."""
     first, last, runner = blocks[0], blocks[-1], one_thread()
