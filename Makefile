@@ -27,7 +27,7 @@ bench: .venv/with-asv
 # The Dask benchmarks have no small size.
 bench-check: .venv/with-asv
 	BENCHMARK_SIZES=smallest $(BIN)/asv run --python=same --quick --show-stderr \
-		--launch-method forkserver --bench '^(?!distributed)'
+		--launch-method forkserver
 
 bench-compare: .venv/with-asv
 	BENCHMARK_PEERS=none $(BIN)/asv continuous --factor 1.25 --split --bench '$(BENCH)' $(BASE) HEAD

@@ -16,9 +16,12 @@ from distributed import Client
 
 import clusterval as cv
 
+from .cases import sizes
 from .data import gaussians
 
-LARGE_ROWS, LARGE_FEATURES, LARGE_CHUNK = 16_000_000, 64, 200_000  # 4.1 GB of float32.
+SCALING_ROWS = sizes(3000, 300_000)[-1]
+LARGE_ROWS = sizes(5000, 16_000_000)[-1]  # 4.1 GB of float32.
+LARGE_FEATURES, LARGE_CHUNK = 64, 200_000
 LARGE_CALLS: dict[str, Callable[[Any, Any], Any]] = {
     "calinski_harabasz": cv.calinski_harabasz_score,
     "ari": lambda X, labels: cv.adjusted_rand_score(X[:, :10].argmax(axis=1), labels),
@@ -71,7 +74,7 @@ class Scaling:
     timeout = 300
 
     def setup(self, on: str, dtype: str) -> None:
-        self.data = gaussians(300_000, 16, 10, dtype)
+        self.data = gaussians(SCALING_ROWS, 16, 10, dtype)
         self.client = two_workers() if on == "two workers" else None
         if self.client:
             self.data = tuple(da.from_array(part, 150_000).persist() for part in self.data)

@@ -498,3 +498,8 @@ def test_sample_size_and_plots_are_refused():
         cv.silhouette_score(X, labels, sample_size=10)
     with pytest.raises(ValueError, match=r"plot.* is not supported on Dask"):
         cv.silhouette(X, labels, metric="cosine").plot()
+
+
+def test_a_list_of_dask_rows_is_not_computed():
+    with pytest.raises(ValueError, match="does not support Dask input as X"):
+        cv.silhouette_score(list(da.eye(4)), [0, 0, 1, 1])

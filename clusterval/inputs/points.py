@@ -69,7 +69,7 @@ def choose_scale(least: float, largest: float, precision: str) -> tuple[float, s
 
 def as_matrix(X: Any) -> tuple[NDArray[np.floating[Any]], str]:
     """X as C-contiguous floats, and the type in which its pairs should be measured."""
-    refuse_dask(X, "X")
+    refuse_dask(X[0] if isinstance(X, list | tuple) and X else X, "X")
     if isinstance(X, np.ma.MaskedArray) and X.mask.any():
         row = int(np.nonzero(X.mask)[0][0])
         raise RowError.at(row, "X has masked values (first at row {row}); drop or fill those rows")
