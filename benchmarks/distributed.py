@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import dask.array as da
@@ -32,6 +33,8 @@ LARGE_CALLS: dict[str, Callable[[Any, Any], Any]] = {
 
 def two_workers(memory_limit: str = "auto") -> Client:
     """Two processes of one thread each, on loopback."""
+    # They inherit the path, and must import this module, which asv loads without it.
+    sys.path.append(str(Path(__file__).resolve().parent.parent))
     return Client(
         n_workers=2,
         threads_per_worker=1,
