@@ -3,6 +3,7 @@
 Each row is a case of the asv suite, timed in this one process for us and for every peer.
 """
 
+import os
 import sys
 import time
 import tracemalloc
@@ -13,7 +14,7 @@ from . import density, distances, external, internal, selection
 from .cases import OURS
 
 # Seconds for which a call is repeated. Its best time counts.
-REPEAT_FOR = 1.0
+REPEAT_FOR = float(os.environ.get("BENCHMARK_SECONDS", 1))
 # Seconds for the threads of a peer's BLAS to stop spinning.
 REST = 0.2
 
@@ -39,8 +40,11 @@ def silhouettes() -> Iterator[Row]:
             internal.Silhouette,
             (size, dtype),
         )
+
+
+def estimates() -> Iterator[Row]:
     for n in 10**6, 10**7:
-        yield f"estimate to 1e-4, {n:,} x 16 float32, k=10", internal.Estimate, ((n, 16, 10), 1e-4)
+        yield f"{n:,} x 16 float32, k=10", internal.Estimate, ((n, 16, 10), 1e-4)
 
 
 def other_distances() -> Iterator[Row]:
@@ -72,7 +76,8 @@ def labelings() -> Iterator[Row]:
 
 
 TABLES = {
-    table.__name__: table for table in (silhouettes, other_distances, other_internal, labelings)
+    table.__name__: table
+    for table in (silhouettes, estimates, other_distances, other_internal, labelings)
 }
 
 
