@@ -12,16 +12,16 @@ CFLAGS="$flags -g1 -fno-omit-frame-pointer" LDFLAGS=$flags \
 
 step "Test"
 # Python itself is not instrumented, so the runtime is preloaded, with the C++ library whose
-# exceptions it intercepts. Python leaks by design at exit. Reports go to files, so that those of
-# child processes are seen too.
+# exceptions it intercepts. Python leaks by design at exit. Reports are sought in files and in
+# the output, so that those of child processes are seen too.
 export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:log_path=$scratch/report
 export UBSAN_OPTIONS=print_stacktrace=1:log_path=$scratch/report
 runtimes="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so.6)"
 status=0
 LD_PRELOAD=$runtimes PYTHONMALLOC=malloc run_tests --capture=sys \
-  -m "not capped and not huge" "$@" || status=$?
-if grep -sqE 'ERROR|runtime error' report.*; then
-  cat report.*
+  -m "not capped and not huge" "$@" 2>&1 | tee output || status=$?
+if grep -sqE 'ERROR: AddressSanitizer|runtime error:' output report.*; then
+  cat report.* 2>/dev/null || true
   fail "the sanitizers found a fault"
 fi
 exit "$status"

@@ -57,7 +57,10 @@ cdef class Job:
         self.held = []
 
     cdef void* hold(self, object array, str dtype) except? NULL:
-        """Keep a C-contiguous array alive and return its data. None gives NULL."""
+        """Keep a C-contiguous array alive and return its data. None gives NULL.
+
+        An unaligned one, as Dask may deliver, is read from a copy. Outputs are never unaligned.
+        """
         cdef Py_buffer view
         if array is None:
             return NULL
@@ -65,7 +68,10 @@ cdef class Job:
             raise TypeError(f"a kernel expected {dtype} and got {array.dtype}")
         PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS)
         cdef void* data = view.buf
+        cdef bint is_aligned = <size_t>data % view.itemsize == 0
         PyBuffer_Release(&view)
+        if not is_aligned:
+            return self.hold(array.copy(), dtype)
         self.held.append(array)
         return data
 

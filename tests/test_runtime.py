@@ -184,3 +184,10 @@ def test_kernels_refuse_arrays_of_the_wrong_kind():
         FirstRows(np.zeros(4), 1)
     with pytest.raises(ValueError, match="contiguous"):
         FirstRows(np.zeros(4, np.int32)[::2], 1)
+
+
+def test_kernels_read_unaligned_arrays():
+    from clusterval._kernels.plan import FirstRows
+
+    codes = np.frombuffer(b"x" + np.int32([1, 1, 0]).tobytes(), np.int32, offset=1)
+    assert runner.Runner().run(FirstRows(codes, 2)).found.tolist() == [2, 0]
