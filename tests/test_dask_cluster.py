@@ -71,7 +71,9 @@ def test_columns_of_a_join_stay_paired(client, data):
     sides = frame.drop(columns="label"), frame[["id", "label"]][::-1].reset_index(drop=True)
     joined = dd.merge(*(dd.from_pandas(side, npartitions=4) for side in sides), on="id")
     expected = pytest.approx(cv.calinski_harabasz_score(X, labels + 1), rel=1e-11)
-    for rows in joined, joined.persist():
+    persisted = joined.persist()
+    distributed.wait(persisted)  # On Python 3.11, Dask can deadlock planning two frames at once.
+    for rows in joined, persisted:
         assert cv.calinski_harabasz_score(rows[list("tuvwxyz")], rows["label"]) == expected
     with pytest.raises(ValueError, match=r"joined.* is not supported on Dask"):
         cv.calinski_harabasz_score(joined[list("tuvwxyz")].values, joined["label"].values)
