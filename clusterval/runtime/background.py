@@ -6,10 +6,10 @@ Made on another thread, such a call leaves the caller free to stop waiting for i
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from threading import Semaphore, Thread
+from threading import Semaphore
 from typing import TypeVar
 
-from clusterval.runtime.runner import INLINE_COST, POLL_INTERVAL
+from clusterval.runtime.runner import INLINE_COST, POLL_INTERVAL, start_thread
 
 Result = TypeVar("Result")
 
@@ -42,13 +42,8 @@ def in_background(
                     errors.append(error)
         finished.release()
 
-    threads = [Thread(target=serve, name="clusterval", daemon=True) for _ in range(n_threads)]
     try:
-        for thread in threads:
-            try:
-                thread.start()
-            except RuntimeError as error:
-                raise MemoryError(f"cannot start a thread: {error}") from error
+        threads = [start_thread(serve) for _ in range(n_threads)]
         for _ in threads:
             while not finished.acquire(timeout=POLL_INTERVAL):
                 pass

@@ -6,6 +6,7 @@ thread also leaves the caller free to draw the progress bar and to receive Ctrl-
 """
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from threading import Thread
@@ -76,6 +77,17 @@ class Runner:
         self.progress.advance((1 - reported) * job.cost)
 
 
+def start_thread(target: Callable[[], None]) -> Thread:
+    """Start a thread that does not hold up the process's exit, or raise `MemoryError`."""
+    thread = Thread(target=target, name="clusterval", daemon=True)
+    check_room_for_threads(1)
+    try:
+        thread.start()
+    except RuntimeError as error:
+        raise MemoryError(f"cannot start a thread to run the kernels: {error}") from error
+    return thread
+
+
 class _Worker:
     """A thread that runs jobs. Whoever takes it off the idle list is its only user."""
 
@@ -84,12 +96,7 @@ class _Worker:
     def __init__(self) -> None:
         self.requests: SimpleQueue[tuple[Job, int] | None] = SimpleQueue()
         self.outcomes: SimpleQueue[Exception | None] = SimpleQueue()
-        self._thread = Thread(target=self._serve, name="clusterval", daemon=True)
-        check_room_for_threads(1)
-        try:
-            self._thread.start()
-        except RuntimeError as error:
-            raise MemoryError(f"cannot start a thread to run the kernels: {error}") from error
+        self._thread = start_thread(self._serve)
 
     @classmethod
     def claim(cls) -> "_Worker":
