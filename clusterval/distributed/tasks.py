@@ -58,7 +58,7 @@ class Parcel:
         return [outline, *(np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers)]
 
     def __setstate__(self, state: list[Any]) -> None:
-        """Arrays are copied, since they can arrive unaligned, which kernels do not allow."""
+        """Arrays are copied, since they can arrive unaligned, and every kernel would copy them."""
         vars(self).update(pickle.loads(state[0], buffers=[array.copy() for array in state[1:]]))
 
 

@@ -25,8 +25,6 @@ cdef enum:
     # Lines of a tile that are turned at a time.
     TURN = 8
 
-BAND = SIDE
-
 ctypedef long double extended
 
 ctypedef fused number:
