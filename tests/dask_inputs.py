@@ -1,0 +1,29 @@
+"""Small clusterings in uneven chunks. Importing this skips the tests if Dask is absent."""
+
+import numpy as np
+import pytest
+
+da = pytest.importorskip("dask.array")
+pytest.importorskip("dask.dataframe")
+
+from clusterval.distributed import layout, tasks  # noqa: E402
+
+CUTS, LABEL_CUTS = (1, 230, 0, 369, 600), (500, 0, 150, 550)
+
+
+@pytest.fixture(autouse=True)
+def small_blocks(monkeypatch):
+    """Some clusters span blocks, some share one, and merging takes several levels."""
+    monkeypatch.setattr(layout, "BLOCK_ROWS", 200)
+    monkeypatch.setattr(tasks, "FAN_IN", 3)
+
+
+def blobs(sizes=(520, 330, 150, 90, 60, 30, 17, 2, 1), d=5, apart=2.0, seed=0):
+    rng = np.random.default_rng(seed)
+    labels = rng.permutation(np.arange(len(sizes)).repeat(sizes))
+    centres = apart * rng.normal(size=(len(sizes), d))
+    return centres[labels] + rng.normal(size=(len(labels), d)), labels
+
+
+def chunked(X, labels):
+    return da.from_array(X, (CUTS, *X.shape[1:])), da.from_array(labels, (LABEL_CUTS,))
