@@ -31,7 +31,7 @@ from clusterval.indices.internal.silhouette import silhouette, silhouette_sample
 from clusterval.indices.internal.silhouette_result import ClusterSilhouettes, Silhouette
 from clusterval.runtime.config import show_config
 from clusterval.runtime.extras import MissingExtraError
-from clusterval.runtime.notices import ConventionWarning, NoiseLabelWarning, UndefinedScoreError
+from clusterval.runtime.notices import ConventionWarning, UndefinedScoreError
 from clusterval.selection.choice import KChoice
 from clusterval.selection.choosing import choose_k
 from clusterval.selection.clusterers import FitError
@@ -58,7 +58,6 @@ __all__ = [
     "KChoice",
     "Matching",
     "MissingExtraError",
-    "NoiseLabelWarning",
     "PairCounts",
     "PredictionStrength",
     "Report",

@@ -23,8 +23,7 @@ def test_ranks_follow_each_direction():
 def test_pairwise_ari():
     labelings = LABELINGS | {"noisy": np.where(X[:, 0] > 5, -1, TRUE)}
     expected = [
-        [cv.adjusted_rand_score(a, b, noise="singletons") for a in labelings.values()]
-        for b in labelings.values()
+        [cv.adjusted_rand_score(a, b) for a in labelings.values()] for b in labelings.values()
     ]
     assert np.array_equal(cv.compare(X, labelings).pairwise_ari, expected)
 
@@ -35,7 +34,7 @@ def test_calling_hard_points_noise_does_not_win():
     result = cv.compare(X, labelings)
     assert result.best == "true"
     assert "silhouette over all rows" in repr(result)
-    assert cv.compare(X, labelings, by="silhouette").best == "easy"
+    assert cv.compare(X, labelings, by="silhouette").best == "true"
 
 
 def test_by_adds_its_index():

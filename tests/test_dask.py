@@ -357,8 +357,9 @@ def test_evaluate_with_one_cluster_keeps_the_external_scores():
 
 def test_warnings_come_once_and_point_at_the_caller():
     X, labels = blobs()
-    for given, text in (labels - 1, "the label -1"), (labels / 2, "look like scores"):
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            cv.calinski_harabasz_score(*chunked(X, given))
-        assert [(text in str(w.message), w.filename) for w in caught] == [(True, __file__)]
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        cv.calinski_harabasz_score(*chunked(X, labels / 2))
+    assert [("look like scores" in str(w.message), w.filename) for w in caught] == [
+        (True, __file__)
+    ]

@@ -75,7 +75,7 @@ def test_bad_shapes(X, labels):
 
 
 def test_bad_tables():
-    for first, second in ([0, 1, 1], [0, 1]), ([-1, -1, 0], [0, 1, -1]):
+    for first, second in ([0, 1, 1], [0, 1]), ([0, 1, 0], [-1, -1, -1]):
         on_dask = da.from_array(first, 2), da.from_array(second, 2)
         assert_same_error(cv.rand_score, (first, second), on_dask, noise="exclude")
 
@@ -85,7 +85,7 @@ def test_series_in_another_order_are_refused():
     swapped = labels.iloc[[0, 1, 2, 3, 4, 11, 6, 7, 8, 9, 10, 5]]
     lazy = dd.from_pandas(swapped, npartitions=3, sort=False)
     for other in labels, dd.from_pandas(labels, npartitions=2):
-        with pytest.raises(ValueError, match=r"same keys in a different order \(first at row 5\)"):
+        with pytest.raises(ValueError, match=r"first differ at row 5"):
             cv.adjusted_rand_score(other, lazy)
     assert cv.adjusted_rand_score(labels, dd.from_pandas(labels, npartitions=5)) == 1
     assert cv.adjusted_rand_score(labels.set_axis(range(5, 17)), lazy) < 1

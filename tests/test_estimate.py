@@ -7,6 +7,7 @@ import pytest
 import clusterval as cv
 from clusterval.indices.internal import estimate
 from clusterval.inputs.clustering import check_clustering
+from clusterval.inputs.noise import Noise
 from clusterval.runtime.runner import Runner
 from clusterval.statistics.geometry import Geometry
 from clusterval.statistics.sampling import stratified_mean
@@ -34,12 +35,16 @@ def coverage(X, labels, tol, seeds):
     """How often the interval holds the exact value. Rows are looked up, not measured again."""
     exact = cv.silhouette_score(X, labels)
     with Runner() as runner:
-        geometry = Geometry(check_clustering(X, labels, runner), runner)
+        geometry = Geometry(check_clustering(X, labels, runner, Noise()), runner)
         rows = estimate.population_of(geometry)
-        sizes, rough_mean = rows.stratify()
+        sizes, rough_mean = rows.stratify(1000)
         errors = rows.errors_at(np.arange(len(X)))
+    assert np.abs(errors).max() <= rows.largest_error
     rngs = map(np.random.default_rng, range(seeds))
-    found = [stratified_mean(sizes, errors.take, tol, 0.95, np.inf, rng) for rng in rngs]
+    found = [
+        stratified_mean(sizes, errors.take, tol, 0.95, np.inf, rng, rows.largest_error)
+        for rng in rngs
+    ]
     assert all(interval.half_width <= tol for interval in found)
     return np.mean([abs(rough_mean + mean - exact) <= reach + 1e-10 for mean, reach in found])
 
@@ -74,6 +79,15 @@ def test_rare_rows_that_the_rough_silhouette_misses(metric):
     assert sum(one.low <= exact <= one.high and not one.exact for one in found) >= 27
 
 
+@pytest.mark.parametrize("n_mislabelled", [4, 20, 60])
+def test_rare_rows_in_clusters_that_share_a_centroid(n_mislabelled):
+    corners = np.arange(20_000) % 4
+    X = np.array([[0, 0], [1, 1], [0, 1], [1, 0]])[corners]
+    X = X + np.random.default_rng(0).normal(0, 0.01, X.shape)
+    labels = corners // 2 ^ (np.arange(20_000) < n_mislabelled)
+    assert coverage(X, labels, tol=1e-3, seeds=300) >= 0.93
+
+
 def test_no_rank_is_drawn_twice():
     sizes, seen = np.array([2, 0, 5000, 40, 900]), []
 
@@ -81,7 +95,7 @@ def test_no_rank_is_drawn_twice():
         seen.extend(ranks)
         return np.sin(ranks)
 
-    found = stratified_mean(sizes, values_at, 1e-12, 0.95, np.inf, np.random.default_rng(0))
+    found = stratified_mean(sizes, values_at, 1e-12, 0.95, np.inf, np.random.default_rng(0), 1)
     assert sorted(seen) == list(range(sizes.sum()))
     assert found == pytest.approx((np.sin(np.arange(sizes.sum())).mean(), 0))
 

@@ -68,14 +68,13 @@ def test_labels_alone():
     assert "labels only" in repr(report)
 
 
-def test_noise_is_left_out_inside_and_singletons_outside(data):
+def test_noise_is_left_out_inside_and_one_group_outside(data):
     X, labels = data
     noisy = with_noise(labels)
     kept = noisy >= 0
     report = cv.evaluate(X, noisy, reference=labels)
-    singletons = np.where(kept, noisy, 10 + np.arange(120))
     assert report.scores["silhouette"] == pytest.approx(cv.silhouette_score(X[kept], labels[kept]))
-    assert report.scores["ari"] == cv.adjusted_rand_score(labels, singletons)
+    assert report.scores["ari"] == cv.adjusted_rand_score(labels, noisy)
     assert (report.k, report.coverage, report.noise_share) == (3, 0.9, 0.1)
     assert np.array_equal(np.isnan(report.silhouette.values), ~kept)
     assert report.contingency.cluster_names.tolist() == [-1, 0, 1, 2]
@@ -191,18 +190,13 @@ def test_frames_name_their_features_and_must_be_aligned(data):
     report = cv.evaluate(X, labels)
     assert "feature income spreads" in report.notes[-1]
     assert report.to_frame()["score"].to_dict() == report.scores
-    with pytest.raises(ValueError, match="different order"):
+    with pytest.raises(ValueError, match="share keys"):
         cv.evaluate(X, pandas.Series(labels)[::-1])
 
 
 def test_arrow_tables_name_their_features(data):
     table = pytest.importorskip("pyarrow").table({"a": data[0][:, 0], "b": data[0][:, 1] * 1000})
     assert "feature b spreads" in notes_of(table, data[1])
-
-
-def test_noise_as_text_is_pointed_out(data):
-    with pytest.warns(cv.NoiseLabelWarning):
-        assert "is text" in notes_of(data[0], with_noise(data[1]).astype(str))
 
 
 def test_density_indices_treat_noise_as_their_functions_do(data):

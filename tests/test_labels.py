@@ -1,6 +1,6 @@
 """Every form of labels becomes the same partition, and every bad one a clear error."""
 
-from collections import Counter, deque
+from collections import deque
 from datetime import date
 from decimal import Decimal
 
@@ -253,7 +253,7 @@ def test_missing_values_in_pandas():
         ("aab", "not str"),
         (None, "not NoneType"),
         ({0, 1}, "not set"),
-        ({0: 1}, "not dict"),
+        ({0: 1}, "type dict"),
         (iter([0, 1]), "not list_iterator"),
     ],
 )
@@ -267,46 +267,3 @@ def test_fractional_floats_look_like_scores(labels):
     with pytest.warns(UserWarning, match="look like scores") as caught:
         assert len(encode(labels).sizes) == 2
     assert [warning.filename for warning in caught] == [__file__]
-
-
-@pytest.mark.parametrize(
-    ("labels", "code", "noisy"),
-    [
-        ([0, -1, 1], 0, True),
-        ([0.0, -1.0], 0, True),
-        (["a", -1, 3], 0, True),
-        ([-2, -1, 0], 1, False),
-        (["a", -1, -7], 1, False),
-        ([0, 1], None, False),
-        (["-1", "0"], None, False),
-        (np.array([255, 0], "u1"), None, False),
-    ],
-)
-def test_what_counts_as_noise(labels, code, noisy):
-    partition = encode(labels)
-    assert (partition.noise_code, partition.looks_noisy) == (code, noisy)
-
-
-def test_noise_in_a_categorical_need_not_come_first():
-    pd = pytest.importorskip("pandas")
-    partition = encode(pd.Categorical([-1, 3, -1, 5], [3, -1, 5]))
-    assert partition.looks_noisy
-    assert partition.with_noise("exclude").codes.tolist() == [-1, 0, -1, 1]
-    singletons = partition.with_noise("singletons")
-    assert singletons.codes.tolist() == [1, 0, 2, 3]
-    assert Counter(singletons.names) == {3: 1, -1: 2, 5: 1}
-
-
-def test_text_that_looks_like_noise_is_pointed_out():
-    with pytest.warns(cv.NoiseLabelWarning, match="is text"):
-        assert cv.contingency([0, 0, 1], ["-1", "0", "0"], noise="exclude").n == 3
-
-
-def test_pandas_rows_in_another_order_are_refused():
-    pd = pytest.importorskip("pandas")
-    for index in range(6), list("uvwxyz"), list("uuvvww"), [list("uuuvvv"), [0, 1, 2] * 2]:
-        labels = pd.Series(CODES, index)
-        assert cv.adjusted_rand_score(labels, labels.copy()) == 1
-        with pytest.raises(ValueError, match=r"labels_pred\.loc\[labels_true\.index\]"):
-            cv.adjusted_rand_score(labels, labels[::-1])
-        assert cv.adjusted_rand_score(labels, pd.Series(CODES, range(6, 0, -1))) == 1

@@ -50,7 +50,8 @@ PAST_THE_LIMITS = {
     "cv.silhouette(X, labels, metric='minkowski', p=1e-9)": "overflow",
     "cv.dunn_score(wide, labels)": "never made dense",
     "cv.silhouette(graph, many // 2, metric='precomputed')": "needs them all",
-    "cv.evaluate(None, [-1, 0], [0, 0], sample_weight=[10**12, 1]).notes": "20,000,000",
+    "cv.evaluate(None, [-1, 0], [0, 0], sample_weight=[10**12, 1], "
+    "noise='singletons').notes": "20,000,000",
     "cv.silhouette(np.broadcast_to(1.0, (2**40, 4)), labels)": "MemoryError",
     "cv.rand_score(*[np.broadcast_to(1, 2**40)] * 2)": "MemoryError",
     "cv.rand_score(range(2**40), range(2**40))": "MemoryError",

@@ -49,7 +49,7 @@ def data_for(metric, n, d, k, seed=0):
         X = np.round(X / 3)
         X[:, 0] = 2
     elif metric == "haversine":
-        X = np.column_stack([np.arctan(X[:, 0]), X[:, 1]])
+        X = np.column_stack([np.arctan(X[:, 0]), np.fmod(X[:, 1], 2 * np.pi)])
     elif metric == "nan_euclidean":
         X[:, 1:][np.random.default_rng(seed).random((n, d - 1)) < 0.2] = np.nan
     elif metric == "jensenshannon":
@@ -310,6 +310,8 @@ def test_every_name_in_scikit_learn():
         X, labels = gaussians(40, 2 if metric == "haversine" else 9, 3)
         if metric in sk.pairwise.PAIRWISE_BOOLEAN_FUNCTIONS:
             X = X > -1
+        if metric == "haversine":
+            X = np.arctan(X)
         want = sk.silhouette_samples(X, labels, metric=metric, working_memory=64)
         found = cv.silhouette_samples(X, labels, metric=metric, working_memory=64)
         assert_allclose(found, want, rtol=0, atol=1e-7, err_msg=metric)

@@ -143,7 +143,7 @@ def spoiled(value, dtype=float):
         (np.zeros((60, 0)), "no features"),
         (np.zeros((0, 2)), "no rows"),
         (None, "table of numbers"),
-        (X[:59], "59 rows, but labels has 60"),
+        (X[:59], "59 rows and labels has 60"),
     ],
 )
 def test_bad_points_are_named(score, points, message):
@@ -155,7 +155,7 @@ def test_bad_cells_in_frames_are_named(score):
     pandas = pytest.importorskip("pandas")
     with pytest.raises(ValueError, match="row 17, column 1"):
         score(pandas.DataFrame(spoiled(np.nan)).astype("Float64"), LABELS)
-    with pytest.raises(ValueError, match="row 0, column 3 is 'cell'"):
+    with pytest.raises(ValueError, match="row 0, column 'kind' is 'cell'"):
         score(pandas.DataFrame(X).assign(kind="cell"), LABELS)
 
 
@@ -163,20 +163,6 @@ def test_bad_cells_in_frames_are_named(score):
 def test_too_few_or_too_many_clusters(score, labels):
     with pytest.raises(ValueError, match="labels"):
         score(X, labels)
-
-
-@pytest.mark.parametrize("name", ["silhouette", "calinski_harabasz", "davies_bouldin", "dunn"])
-def test_noise_policies(name):
-    score, noisy = getattr(cv, f"{name}_score"), LABELS - 1
-    with pytest.warns(cv.NoiseLabelWarning) as caught:
-        assert score(X, noisy) == score(X, noisy, noise="cluster") == score(X, LABELS)
-    assert [warning.filename for warning in caught] == [__file__]
-    assert score(X, LABELS - 2) == score(X, LABELS)
-    kept, apart = noisy >= 0, np.where(noisy < 0, 100 + np.arange(60), noisy)
-    assert score(X, noisy, noise="exclude") == pytest.approx(score(X[kept], noisy[kept]))
-    assert score(X, noisy, noise="singletons") == pytest.approx(score(X, apart))
-    with pytest.raises(ValueError, match="noise must"):
-        score(X, noisy, noise="drop")
 
 
 @pytest.mark.parametrize("name", ["silhouette", "calinski_harabasz", "davies_bouldin"])

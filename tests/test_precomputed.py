@@ -137,7 +137,7 @@ SQUARE, LABELS = matrix(6, 2)
         (np.triu(SQUARE * 9).astype("u1"), "symmetric"),
         (SQUARE[:, :5], "square"),
         (np.ones(14), "condensed"),
-        (np.ones(10), "X has 5 rows, but labels has 6"),
+        (np.ones(10), "X has 5 rows and labels has 6"),
         (SQUARE * 1j, "real numbers"),
         (np.ma.masked_greater(SQUARE, 1), "masked"),
         (sparse.csr_array(SQUARE * (SQUARE.max() > SQUARE)), "neighbour graph"),
@@ -157,7 +157,7 @@ def test_a_stored_zero_is_a_distance():
 
 @pytest.mark.parametrize("score", [cv.silhouette_score, cv.calinski_harabasz_score])
 def test_distances_passed_as_features(score):
-    with pytest.warns(UserWarning, match="precomputed"):
+    with pytest.raises(ValueError, match="precomputed"):
         score(SQUARE, LABELS)
-    for features in SQUARE + np.eye(6), np.triu(SQUARE), -SQUARE:
+    for features in SQUARE + np.eye(6), np.triu(SQUARE), -SQUARE, np.c_[SQUARE, np.zeros(6)]:
         assert np.isfinite(score(features, LABELS))

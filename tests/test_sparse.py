@@ -10,6 +10,7 @@ import clusterval as cv
 from clusterval.inputs import space
 from clusterval.inputs.clustering import check_clustering
 from clusterval.inputs.metrics import DISTANCES
+from clusterval.inputs.noise import Noise
 from clusterval.runtime.runner import Runner
 from clusterval.statistics import sparse_moments
 from clusterval.statistics.distances import methods
@@ -132,7 +133,7 @@ def test_rivals_from_sparse_centroids(data, monkeypatch):
     monkeypatch.setattr(sparse_moments, "GAP_CELLS", 10)
     with Runner() as runner:
         dense, thin = (
-            Geometry(check_clustering(form(data[0]), data[1], runner), runner).moments()
+            Geometry(check_clustering(form(data[0]), data[1], runner, Noise()), runner).moments()
             for form in (np.array, sparse.csr_array)
         )
         assert_allclose(thin.rivals(thin.radius, runner), find_rivals(dense, dense.radius, runner))

@@ -41,7 +41,7 @@ def test_stability_follows_its_definition(options):
         groups = [set(rows[new == label]) for label in set(new)]
         olds = [set(rows[old[rows] == label]) for label in (0, 1, 2, 7)]
         jaccard.append([max(len(a & b) / len(a | b) for b in groups) for a in olds])
-        ari.append(cv.adjusted_rand_score(old[rows], new, noise="singletons"))
+        ari.append(cv.adjusted_rand_score(np.where(old[rows] < 0, 100 + rows, old[rows]), new))
         for row, label in zip(rows, new, strict=True):
             mates = (old[rows] == old[row]) & (rows != row)
             if old[row] >= 0 and mates.any():

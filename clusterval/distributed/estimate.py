@@ -15,7 +15,7 @@ from clusterval.distributed.moments import Codes, Floats, Model
 from clusterval.distributed.silhouette import chunked_mean
 from clusterval.distributed.tasks import Parcel, one_thread, shared, task
 from clusterval.indices.internal.estimate import population_of
-from clusterval.indices.internal.rough import CELLS, Strata, cells_of, rough_widths
+from clusterval.indices.internal.rough import CELLS, Strata, cells_of, largest_error, rough_widths
 from clusterval.indices.internal.widths import widths
 from clusterval.inputs.partition import Partition
 from clusterval.inputs.points import Points
@@ -46,17 +46,18 @@ class ChunkedRows:
         model = geometry.angular_model if metric == "cosine" else geometry.model
         self._geometry = geometry
         self.is_single = model.storage.itemsize <= 4
-        self.is_euclidean = metric == "euclidean"
-        self.max_draws = math.inf if self.is_euclidean else 0
+        self.max_draws = math.inf if metric == "euclidean" else 0
+        self.largest_error = math.inf
         self.n_scored = 0
 
     def exact_mean(self) -> float:
         """See `Population`."""
         return chunked_mean(self._geometry)
 
-    def stratify(self) -> tuple[Integers, float]:
+    def stratify(self, n_draws: int) -> tuple[Integers, float]:
         """See `Population`."""
         geometry, model = self._geometry, self._geometry.full_model
+        self.largest_error = largest_error(Bounds(model.moments))
         totals = geometry.total(sum, _tally_rough, model)
         self._strata = Strata(model.moments.counts, totals[:-1].astype(np.int64))
         counts = geometry.scheduler.gather(geometry.each(_count_strata, model, self._strata))

@@ -1,5 +1,6 @@
 """Reports on data in chunks."""
 
+from functools import partial
 from typing import Any, Self
 
 from clusterval.distributed.geometry import ChunkedGeometry, ChunkedSpace, refuse_weights
@@ -7,8 +8,9 @@ from clusterval.distributed.labels import ChunkedPartition
 from clusterval.distributed.tables import chunked_table
 from clusterval.distributed.tasks import Scheduler
 from clusterval.indices.external.crosstab import Contingency
+from clusterval.inputs.labels import encode_reference
 from clusterval.inputs.lazy import unsupported
-from clusterval.inputs.partition import NoisePolicy, Partition
+from clusterval.inputs.partition import Partition
 from clusterval.inputs.space import Space
 from clusterval.runtime.runner import Runner
 from clusterval.selection.evaluator import DEFAULT_INTERNAL, Evaluator, choose_indices
@@ -20,6 +22,7 @@ class ChunkedEvaluator(Evaluator):
 
     read_space = staticmethod(ChunkedSpace.of)
     read_labels = staticmethod(ChunkedPartition.of)
+    read_reference = staticmethod(partial(ChunkedPartition.of, encode=encode_reference))
     geometry_type = ChunkedGeometry
 
     @classmethod
@@ -32,10 +35,10 @@ class ChunkedEvaluator(Evaluator):
                 raise unsupported(f"the index {index.name!r}", usable)
         return super().of(X, reference, indices, runner, **options)
 
-    def table(self, first: Partition, second: Partition, noise: NoisePolicy | None) -> Contingency:
+    def table(self, first: Partition, second: Partition) -> Contingency:
         """See `Evaluator`."""
-        noise = noise or "singletons"
-        return chunked_table(first.with_noise(noise), second.with_noise(noise), self.runner)
+        first, second = map(self.noise.for_external, (first, second))
+        return chunked_table(first, second, self.runner)
 
     def sample_of(self, space: Space) -> Any:
         """See `Evaluator`."""

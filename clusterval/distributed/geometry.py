@@ -22,10 +22,10 @@ from clusterval.distributed.tasks import (
     shared,
     task,
 )
-from clusterval.inputs.clustering import Clustering, apply_noise
+from clusterval.inputs.clustering import Clustering
 from clusterval.inputs.lazy import is_dask, unsupported
 from clusterval.inputs.metrics import Metric, check_metric
-from clusterval.inputs.partition import NoisePolicy
+from clusterval.inputs.noise import Noise
 from clusterval.inputs.points import as_matrix, check_points
 from clusterval.inputs.space import Space
 from clusterval.inputs.sparse import is_sparse
@@ -139,7 +139,7 @@ def chunked_geometry(
     X: Any,
     labels: Any,
     runner: Runner,
-    noise: NoisePolicy | None,
+    noise: Noise,
     sample_weight: Any,
     metric: Metric,
     options: Mapping[str, Any],
@@ -147,9 +147,9 @@ def chunked_geometry(
     """See `check_geometry`."""
     refuse_weights(sample_weight)
     space = ChunkedSpace.of(X, runner, metric, **options)
-    partition = ChunkedPartition.of(labels, "labels", runner)
+    partition = noise.marked(ChunkedPartition.of(labels, "labels", runner))
     check_indexes(runner.n_jobs, X=X, labels=labels)
-    return ChunkedGeometry(apply_noise(space, partition, noise), runner)
+    return ChunkedGeometry(Clustering(space, noise.for_single_index(partition)), runner)
 
 
 def refuse_weights(sample_weight: Any) -> None:

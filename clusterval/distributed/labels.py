@@ -15,14 +15,15 @@ from numpy.typing import NDArray
 from clusterval._kernels.plan import FirstRows
 from clusterval.distributed.chunks import Chunks, as_collection, trailing_shape
 from clusterval.distributed.tasks import Scheduler, on_rows, one_thread, task
-from clusterval.inputs.labels import check_label_shape, encode_labels
+from clusterval.inputs.labels import check_label_shape, encode_labels, encode_reference, no_classes
 from clusterval.inputs.lazy import is_dask
-from clusterval.inputs.partition import NoisePolicy, Partition
+from clusterval.inputs.partition import LEFT_OUT, Partition
 from clusterval.runtime.notices import MUTED
 from clusterval.runtime.runner import Runner
 from clusterval.statistics.groups import group_rows
 
 Integers = NDArray[np.int64]
+Encoder = Callable[[Any, str, Runner], Partition]
 
 # Rows in a chunk of labels that were given in memory.
 CHUNK_ROWS = 1 << 20
@@ -38,7 +39,7 @@ class Census(NamedTuple):
     """Whether each of its rows is a cluster, and so has the code after that of the last."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class ChunkedPartition(Partition):
     """Its `names` and `sizes` are in memory, and its `codes` are a Dask array."""
 
@@ -46,20 +47,34 @@ class ChunkedPartition(Partition):
     censuses: list[Census]
 
     @classmethod
-    def of(cls, labels: Any, argument: str, runner: Runner) -> Self:
+    def of(
+        cls, labels: Any, argument: str, runner: Runner, encode: Encoder = encode_labels
+    ) -> Self:
         """Check and encode labels, which may also be in memory, in one pass."""
         if not is_dask(labels):
-            whole = encode_labels(labels, argument, runner)
+            whole = encode(labels, argument, runner)
+            if not len(whole.sizes):
+                raise no_classes(argument)
             codes = da.from_array(whole.codes, CHUNK_ROWS, name=False)
-            return replace(cls.of(codes, argument, runner), names=whole.names)
+            if whole.sizes.sum() < len(codes):
+                codes = da.ma.masked_equal(codes, LEFT_OUT)
+            return replace(cls.of(codes, argument, runner, encode), names=whole.names)
         scheduler, labels = Scheduler(runner.n_jobs), as_collection(labels, argument)
         if isinstance(labels, da.Array) and labels.ndim not in (1, 2):
             check_label_shape(labels.shape, argument)
         chunks = Chunks.of(labels, scheduler)
         check_label_shape((sum(chunks.lengths), *trailing_shape(labels)), argument)
         tasks = zip(chunks.starts, chunks.pieces, strict=True)
-        found = scheduler.gather([on_rows(_distinct, *chunk, argument) for chunk in tasks])
-        distinct = encode_labels(_joined([examples for examples, _ in found]), argument, runner)
+        found = scheduler.gather([on_rows(_distinct, *chunk, argument, encode) for chunk in tasks])
+        if not any(len(sizes) for _, sizes in found):
+            raise no_classes(argument)
+        examples = _joined([examples for examples, _ in found])
+        # Objects that are all different would be taken for a list of groups.
+        token = MUTED.set(np.asarray(examples[:1]).dtype == object)
+        try:
+            distinct = encode(examples, argument, runner)
+        finally:
+            MUTED.reset(token)
         counts = [sizes for _, sizes in found]
         each = np.split(distinct.codes.astype(np.int64), np.cumsum(list(map(len, counts)))[:-1])
         censuses = [
@@ -67,23 +82,32 @@ class ChunkedPartition(Partition):
             for numbers, sizes in zip(each, counts, strict=True)
         ]
         sizes = np.bincount(distinct.codes, np.concatenate(counts)).astype(np.int64)
-        return cls(_numbered(chunks, censuses, np.int32), distinct.names, sizes, chunks, censuses)
+        codes = _numbered(chunks, censuses, np.int32)
+        return cls(codes, distinct.names, sizes, chunks=chunks, censuses=censuses)
 
-    def with_noise(self, policy: NoisePolicy | None) -> "ChunkedPartition":
-        """See `Partition`. The policy is applied to an outline, with one row for each cluster."""
-        repeats, noise = np.ones(len(self.sizes), np.int64), self.noise_code
-        spreads = policy == "singletons" and noise is not None
-        if spreads:
-            repeats[noise] = self.sizes[noise]
-        rows = np.arange(len(repeats), dtype=np.int32).repeat(repeats)
-        outline = Partition(rows, self.names, self.sizes)
-        if (treated := outline.with_noise(policy)) is outline:
+    def without_noise(self) -> Partition:
+        """See `Partition`."""
+        if self.is_noise is None:
             return self
-        codes = treated.codes[repeats.cumsum() - repeats].astype(np.int64)
-        sizes = treated.sizes if spreads else self.sizes[codes >= 0]
-        censuses = self._counting_from(codes, lambda old: spreads & (old == noise))
-        numbered = _numbered(self.chunks, censuses, np.int32)
-        return ChunkedPartition(numbered, treated.names, sizes, self.chunks, censuses)
+        kept = ~self.is_noise
+        firsts = np.where(kept, kept.cumsum() - 1, LEFT_OUT)
+        outline = Partition(self.codes, self.names[kept], self.sizes[kept])
+        return self._recoded(outline, self._counting_from(firsts, lambda old: old < 0))
+
+    def with_noise_as_singletons(self) -> Partition:
+        """See `Partition`."""
+        if (is_noise := self.is_noise) is None:
+            return self
+        repeats = np.where(is_noise, self.sizes, 1)
+        groups: tuple[Any, ...] = self.names, self.sizes // repeats, is_noise
+        outline = Partition(self.codes, *(each.repeat(repeats) for each in groups))
+        censuses = self._counting_from(repeats.cumsum() - repeats, is_noise.__getitem__)
+        return self._recoded(outline, censuses)
+
+    def _recoded(self, outline: Partition, censuses: list[Census]) -> Self:
+        """The clusters of the outline, with the codes that the censuses give."""
+        codes = _numbered(self.chunks, censuses, np.int32)
+        return replace(self, **vars(outline) | {"codes": codes}, censuses=censuses)
 
     def places(self) -> Any:
         """Where each row comes if they are sorted by cluster, stably; -1 if it is left out."""
@@ -103,9 +127,9 @@ class ChunkedPartition(Partition):
         return censuses
 
 
-def _distinct(labels: Any, argument: str) -> tuple[Any, Integers]:
+def _distinct(labels: Any, argument: str, encode: Encoder) -> tuple[Any, Integers]:
     """One row with each label, still in its own type, and how many rows have it."""
-    partition = encode_labels(labels, argument, runner := one_thread())
+    partition = encode(labels, argument, runner := one_thread())
     rows = runner.run(FirstRows(partition.codes, len(partition.sizes))).found
     return labels.take(rows, axis=0), partition.sizes
 
@@ -132,12 +156,12 @@ def _number(
 ) -> NDArray[Any]:
     token = MUTED.set(True)
     try:
-        partition = encode_labels(labels, "labels", runner := one_thread())
+        partition = encode_reference(labels, "labels", runner := one_thread())
     finally:
         MUTED.reset(token)
     if not np.array_equal(partition.sizes, sizes):
         raise ValueError("the labels changed between two computations of them; persist them first")
-    numbers = firsts.astype(dtype).take(partition.codes)
+    numbers = np.append(firsts, LEFT_OUT).astype(dtype).take(partition.codes)
     if is_spread.any():
         rows, starts = group_rows(partition, runner)
         numbers[rows] += (np.arange(len(rows)) - starts[:-1].repeat(sizes)) * is_spread.repeat(

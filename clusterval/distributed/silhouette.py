@@ -124,6 +124,7 @@ def _silhouette_of(geometry: ChunkedGeometry) -> Silhouette:
         silhouette_notes(geometry.clustering),
         partition=partition,
         k=geometry.clustering.k,
+        coverage=geometry.clustering.coverage,
         neighbor_codes=neighbors,
         weights=None,
         summaries=summaries,

@@ -9,11 +9,13 @@ from clusterval.distributed.chunks import check_indexes, cut_like
 from clusterval.distributed.labels import ChunkedPartition
 from clusterval.distributed.tasks import Scheduler, merged, one_thread, shared, task
 from clusterval.indices.external.crosstab import Contingency
-from clusterval.inputs.partition import NoisePolicy, Partition
+from clusterval.inputs.alignment import check_lengths
+from clusterval.inputs.noise import Noise
+from clusterval.inputs.partition import Partition
 from clusterval.inputs.slots import coded_slots
 from clusterval.runtime.notices import UndefinedScoreError
 from clusterval.runtime.runner import Runner
-from clusterval.statistics.contingency import ALL_NOISE, CountTable, check_lengths
+from clusterval.statistics.contingency import ALL_NOISE, CountTable
 
 Cells = tuple[NDArray[Any], NDArray[Any], NDArray[Any]]
 """The occupied cells' classes and clusters, as codes, and their counts."""
@@ -22,16 +24,16 @@ Cells = tuple[NDArray[Any], NDArray[Any], NDArray[Any]]
 def tabulate_chunks(
     reference: Any,
     labels: Any,
-    noise: NoisePolicy | None,
+    noise: Noise,
     runner: Runner,
     arguments: tuple[str, str],
 ) -> Contingency:
     """See `tabulate`."""
     classes = ChunkedPartition.of(reference, arguments[0], runner)
     clusters = ChunkedPartition.of(labels, arguments[1], runner)
-    check_lengths(classes.codes, clusters.codes, arguments)
+    check_lengths(**{arguments[0]: len(classes.codes), arguments[1]: len(clusters.codes)})
     check_indexes(runner.n_jobs, **{arguments[0]: reference, arguments[1]: labels})
-    return chunked_table(classes.with_noise(noise), clusters.with_noise(noise), runner)
+    return chunked_table(classes, noise.for_external(noise.marked(clusters)), runner)
 
 
 def chunked_table(classes: Partition, clusters: Partition, runner: Runner) -> Contingency:
@@ -44,7 +46,8 @@ def chunked_table(classes: Partition, clusters: Partition, runner: Runner) -> Co
     cells: Cells = Scheduler(runner.n_jobs).compute(total)
     if not len(cells[0]):
         raise UndefinedScoreError(ALL_NOISE)
-    return Contingency.from_cells(*cells, classes.names, clusters.names, runner.n_jobs)
+    codes = np.arange(max(len(classes.sizes), len(clusters.sizes)))
+    return Contingency.from_cells(*cells, codes, codes, runner.n_jobs).named(classes, clusters)
 
 
 def _count_cells(

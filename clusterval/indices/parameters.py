@@ -6,7 +6,11 @@ from typing import Any, TypeVar
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_NOISE_LABEL = """noise_label : optional
+    The label that marks noise, if it is not -1 (or scikit-learn's -2 and -3)."""
+
 PARAMETERS = {
+    "noise_label": _NOISE_LABEL,
     "data": """X : array-like of shape (n, d)
     The points: an array, list, data frame or scipy sparse matrix. A 1-D X is one feature.
 labels : array-like of shape (n,)
@@ -17,7 +21,9 @@ labels : array-like of shape (n,)
     "options": """**kwds
     Options of the distance, such as `p` for "minkowski".""",
     "noise_rows": """noise : {"cluster", "exclude", "singletons"}, optional
-    What the label -1 means. By default it is a cluster, with a `NoiseLabelWarning`.""",
+    Score noise rows as a cluster (as scikit-learn does), leave them out, or make each a
+    cluster of its own. It must be given if the labels have noise.\n"""
+    + _NOISE_LABEL,
     "sample_weight": """sample_weight : array-like of shape (n,), optional
     Whole counts. The result is that of repeating each row so many times.""",
     "labels": """labels_true, labels_pred : array-like of shape (n,)
@@ -27,7 +33,9 @@ labels : array-like of shape (n,)
     "beta": """beta : float
     The weight of completeness, where that of homogeneity is 1.""",
     "noise": """noise : {"cluster", "exclude", "singletons"}, optional
-    What the label -1 means, on either side. By default it is a cluster like any other.""",
+    What becomes of the clustering's noise rows. By default they are one group, as in
+    scikit-learn, but never matched with a class. The reference has no noise.\n"""
+    + _NOISE_LABEL,
     "n_jobs": """n_jobs : int, optional
     Threads to use. By default, every core that this process may use.""",
     "progress": """progress : bool, optional

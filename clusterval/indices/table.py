@@ -14,6 +14,8 @@ from clusterval.indices.internal.silhouette import mean_silhouette
 from clusterval.indices.score import Score
 from clusterval.statistics.geometry import Geometry
 
+MOSTLY_NOISE = 0.5
+
 
 @dataclass(frozen=True)
 class Index:
@@ -29,6 +31,23 @@ class Index:
     """Whether swapping the two partitions leaves the value as it is."""
     compute: Callable[[Any], Score]
     """Internal indices take a `Geometry`, and external ones a `Contingency`."""
+    skips_noise: bool = False
+    """Whether the value is of the clustered rows alone, so that noise costs it nothing."""
+
+    def over_all_rows(self, score: float, coverage: float) -> float:
+        """The score made worse in proportion to the noise that it leaves out."""
+        if not self.skips_noise or not score > 0:
+            return score
+        return score * coverage if self.larger_is_better else score / coverage
+
+    def standing(self, score: float, coverage: float, noise_share: float) -> tuple[bool, float]:
+        """What competing labelings are sorted by: larger is better, and NaN has no place.
+
+        A few tight specks can score without limit, so a labeling that is mostly noise comes after
+        every one that is not.
+        """
+        sign = 1 if self.larger_is_better else -1
+        return noise_share <= MOSTLY_NOISE, sign * self.over_all_rows(score, coverage)
 
 
 def _internal(
@@ -39,8 +58,9 @@ def _internal(
     low: float = 0.0,
     high: float = math.inf,
     larger_is_better: bool = True,
+    skips_noise: bool = True,
 ) -> Index:
-    return Index(name, title, "internal", larger_is_better, low, high, False, compute)
+    return Index(name, title, "internal", larger_is_better, low, high, False, compute, skips_noise)
 
 
 def _external(
@@ -61,7 +81,7 @@ _ROWS = [
     _internal("calinski_harabasz", "Calinski-Harabasz", calinski_harabasz_of),
     _internal("davies_bouldin", "Davies-Bouldin", davies_bouldin_of, larger_is_better=False),
     _internal("dunn", "Dunn", dunn_of),
-    _internal("dbcv", "DBCV", dbcv_of, low=-1.0, high=1.0),
+    _internal("dbcv", "DBCV", dbcv_of, low=-1.0, high=1.0, skips_noise=False),
     _external("ari", "adjusted Rand index", pair_counting.adjusted_rand, low=-0.5),
     _external("ami", "adjusted mutual information", information.adjusted_mutual_info, low=-1.0),
     _external("nmi", "normalized mutual information", information.normalized_mutual_info),

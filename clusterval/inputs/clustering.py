@@ -6,18 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clusterval.inputs.alignment import check_alignment
+from clusterval.inputs.alignment import check_alignment, check_lengths, row_index
 from clusterval.inputs.labels import encode_labels
-from clusterval.inputs.partition import NoisePolicy, Partition
+from clusterval.inputs.noise import Noise
+from clusterval.inputs.partition import Partition
 from clusterval.inputs.space import Metric, Space, check_space
 from clusterval.inputs.weights import check_weights, cluster_counts
-from clusterval.runtime.notices import NoiseLabelWarning, UndefinedScoreError, warn
+from clusterval.runtime.notices import UndefinedScoreError
+from clusterval.runtime.results import percent
 from clusterval.runtime.runner import Runner
-
-NOISE_NOTE = (
-    "the label -1 was scored as a cluster; if it marks noise, pass noise='exclude' or "
-    "noise='singletons', and if not, noise='cluster'"
-)
 
 
 class Clustering:
@@ -28,29 +25,39 @@ class Clustering:
         space: Space,
         partition: Partition,
         weights: NDArray[np.float64] | None = None,
-        notes: tuple[str, ...] = (),
-        *,
-        noise_is_singletons: bool = False,
+        index: Any = None,
     ) -> None:
-        if len(partition.codes) != space.n:
-            raise ValueError(f"X has {space.n} rows, but labels has {len(partition.codes)}")
+        check_lengths(X=space.n, labels=len(partition.codes))
         if weights is not None:
             partition = partition.without_rows(weights == 0)
         counts = cluster_counts(partition, weights)
         self.space = space
         self.partition = partition
         self.weights = weights
-        self.notes = notes
+        self.index = index
+        """The pandas index that per-row results carry, if the input had one."""
         self.counts: NDArray[np.float64] = counts
         """Each cluster's total weight."""
         self.total = float(counts.sum())
         self.sizes = counts
         """Like `counts`, but 1 for a noise singleton: each repeat of it is a cluster of its own."""
         self.k = len(counts)
-        if noise_is_singletons and weights is not None and partition.noise_code is not None:
-            self.sizes = np.where(partition.names == -1, 1, counts)
+        if weights is not None and partition.is_noise is not None:
+            self.sizes = np.where(partition.is_noise, 1, counts)
             self.k = int((counts / self.sizes).sum())
         check_cluster_count(self.k if len(counts) > 1 else len(counts), self.total)
+
+    @property
+    def coverage(self) -> float:
+        """The share of the rows that are not left out as noise."""
+        return self.total / (self.space.n if self.weights is None else float(self.weights.sum()))
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a result should say of the rows that it leaves out."""
+        if self.coverage == 1:
+            return ()
+        return (f"noise is left out, so this covers {percent(self.coverage)} of the rows",)
 
     @property
     def scored(self) -> NDArray[np.int64] | slice:
@@ -78,7 +85,7 @@ def check_clustering(
     X: Any,
     labels: Any,
     runner: Runner,
-    noise: NoisePolicy | None = None,
+    noise: Noise,
     sample_weight: Any = None,
     metric: Metric = "euclidean",
     options: Mapping[str, Any] | None = None,
@@ -86,28 +93,9 @@ def check_clustering(
     """Check the arguments of a single-index function."""
     check_alignment(X=X, labels=labels, sample_weight=sample_weight)
     space = check_space(X, runner, metric, **(options or {}))
-    partition = encode_labels(labels, "labels", runner)
-    weights = None
+    partition, weights = noise.marked(encode_labels(labels, "labels", runner)), None
+    check_lengths(X=space.n, labels=len(partition.codes))
     if sample_weight is not None:
         weights = check_weights(sample_weight, space.n)
-    return apply_noise(space, partition, noise, weights)
-
-
-def apply_noise(
-    space: Space,
-    partition: Partition,
-    noise: NoisePolicy | None,
-    weights: NDArray[np.float64] | None = None,
-) -> Clustering:
-    """The clustering that a single-index function scores, after any warning about the label -1."""
-    notes = (NOISE_NOTE,) if noise is None and partition.looks_noisy else ()
-    clustering = Clustering(
-        space,
-        partition.with_noise(noise),
-        weights,
-        notes,
-        noise_is_singletons=noise == "singletons",
-    )
-    if notes:
-        warn(NOISE_NOTE, NoiseLabelWarning)
-    return clustering
+        partition = partition.without_rows(weights == 0)
+    return Clustering(space, noise.for_single_index(partition), weights, row_index(X, labels))

@@ -1,12 +1,11 @@
 """The order of labels: sorted, or sorted within each kind where kinds cannot be compared."""
 
 from collections import defaultdict
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-
-from clusterval.inputs.partition import NUMBERS
 
 # The most text labels sorted in one call, during which Ctrl-C has to wait.
 SORTED_AT_ONCE = 200_000
@@ -34,7 +33,7 @@ def label_order(names: NDArray[Any]) -> NDArray[np.intp]:
 
 
 def _kind(name: Any) -> tuple[int, str]:
-    if isinstance(name, NUMBERS):
+    if isinstance(name, Real | np.bool_):
         return 0, ""
     return (1, "") if isinstance(name, str) else (2, type(name).__name__)
 

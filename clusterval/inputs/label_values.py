@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from clusterval._kernels.counting import sampled_bounds
 from clusterval._kernels.hashing import NumberBytes, as_integers, number_objects
 from clusterval.inputs.slots import Slots
-from clusterval.runtime.notices import RowError, warn
+from clusterval.runtime.notices import MUTED, RowError, warn
 from clusterval.runtime.runner import Runner
 
 # Integers are their own slots if they span at most this many, plus this many for each row.
@@ -24,6 +24,16 @@ LEAST_MARGIN = 16
 
 NEVER_MISSING = {str, bytes, int, bool, np.str_, np.bytes_, np.int64, np.int32}
 FLOATS = float, np.floating
+
+FROM_GROUPS = (
+    "If each item lists the members of a group, use label_of = dict((member, i) for i, group in "
+    "enumerate(groups) for member in group), and pass [label_of[member] for member in members], "
+    "with the members in the same order for every input"
+)
+FROM_ARRAYS = (
+    "For a label image, pass numpy.ravel of it; for one-hot rows or probabilities, their "
+    f"argmax(axis=1). {FROM_GROUPS}"
+)
 
 
 def array_slots(array: NDArray[Any], argument: str, runner: Runner) -> Slots:
@@ -50,9 +60,21 @@ def list_slots(items: list[Any], argument: str, runner: Runner) -> Slots:
         return list_slots(_unwrapped(items, argument), argument, runner)
     types = set(map(type, names))
     if not types <= NEVER_MISSING:
-        refuse_missing(np.array([_is_missing(name) for name in names])[codes], argument)
+        if len(names) == len(items) > 1 and not MUTED.get() and _are_groups(names):
+            raise ValueError(
+                f"every item of {argument} is a different {type(names[0]).__name__}, so it seems "
+                f"to list groups, not to label rows. {FROM_GROUPS}"
+            )
+        refuse_missing(np.array([is_missing(name) for name in names])[codes], argument)
         _warn_of_scores(np.array([name for name in names if isinstance(name, FLOATS)]), argument)
     return Slots((codes, 0, len(names)), lambda: _as_array(names, types), False)
+
+
+class MissingLabelError(RowError):
+    """Some rows have no label."""
+
+    missing: NDArray[np.bool_]
+    """Shape (n,): marks those rows, or at least those with one kind of missing value."""
 
 
 def refuse_missing(missing: NDArray[np.bool_], argument: str) -> None:
@@ -62,7 +84,9 @@ def refuse_missing(missing: NDArray[np.bool_], argument: str) -> None:
             "{argument} has {count:,} missing value{s} (first at row {row}); drop those rows or "
             "give them a label"
         )
-        raise RowError.at(np.argmax(missing), message, count, argument=argument)
+        error = MissingLabelError.at(np.argmax(missing), message, count, argument=argument)
+        error.missing = missing
+        raise error
 
 
 def _integer_slots(array: NDArray[Any], argument: str, runner: Runner, *, guess: bool) -> Slots:
@@ -109,15 +133,16 @@ def _hashed_slots(array: NDArray[Any], argument: str, runner: Runner) -> Slots:
     return Slots((codes, 0, len(first_rows)), lambda: array.take(first_rows), False)
 
 
-def _is_missing(name: Any) -> bool:
+def is_missing(name: Any) -> bool:
+    """Whether a label is None, NaN or another library's mark of a missing value."""
     if isinstance(name, tuple):
-        return any(map(_is_missing, name))
+        return any(map(is_missing, name))
     if name is None or name is np.ma.masked:
         return True
     if (pandas := sys.modules.get("pandas")) and name is pandas.NA:
         return True
     if (pyarrow := sys.modules.get("pyarrow")) and isinstance(name, pyarrow.Scalar):
-        return _is_missing(name.as_py())
+        return is_missing(name.as_py())
     return bool(name != name)
 
 
@@ -141,13 +166,22 @@ def _unwrapped(items: list[Any], argument: str) -> list[Any]:
             raise RowError.at(
                 row,
                 "{argument} must be 1-D, with one hashable label for each row, but row {row} "
-                "holds {item}",
+                "holds {item}. {advice}",
+                advice=FROM_ARRAYS if isinstance(item, list | np.ndarray) else FROM_GROUPS,
                 argument=argument,
                 item=f"{type(item).__name__} {item!r:.40}",
             )
     if not is_column:
         raise ValueError(f"{argument} holds labels that cannot be compared for equality")
     return [item[0] for item in items]
+
+
+def _are_groups(items: list[Any]) -> bool:
+    """Whether distinct items are all sets, or sequences that have no member in common."""
+    if all(isinstance(item, frozenset) for item in items):
+        return True
+    is_nested = all(isinstance(item, frozenset | tuple | range) for item in items)
+    return is_nested and len(set().union(*items)) == sum(map(len, items))
 
 
 def _is_hashable(item: Any) -> bool:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from clusterval.inputs.lazy import refuse_dask
 from clusterval.inputs.sparse import canonical_rows, is_sparse
+from clusterval.inputs.tables import as_array, check_column_types
 
 # Rows compared with their columns, to tell whether features look like distances.
 PROBED_ROWS = 8
@@ -26,9 +27,10 @@ class DistanceMatrix:
 def check_matrix(X: Any) -> DistanceMatrix:
     """Refuse anything that is not shaped like a square or condensed matrix."""
     refuse_dask(X, "X")
+    check_column_types(X)
     if isinstance(X, np.ma.MaskedArray) and X.mask.any():
         raise ValueError("X has masked values; metric='precomputed' needs every distance")
-    values = _complete(X) if is_sparse(X) else np.asarray(X)
+    values = _complete(X) if is_sparse(X) else as_array(X, "X")
     if values.dtype == object:
         try:
             values = values.astype(np.float64)

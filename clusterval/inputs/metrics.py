@@ -8,6 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from clusterval.inputs.tables import check_container
+from clusterval.runtime.notices import unexpected_keyword
+
 Metric = str | Callable[..., float]
 
 
@@ -55,6 +58,7 @@ def check_metric(metric: Any, options: Mapping[str, Any]) -> tuple[Metric, dict[
     # scikit-learn's limit on its blocks of distances. None are stored here.
     given = {key: value for key, value in options.items() if key != "working_memory"}
     if callable(metric):
+        _check_keywords(metric, given)
         return metric, given
     if not isinstance(metric, str) or metric not in _CANONICAL:
         names = ", ".join(sorted(_CANONICAL))
@@ -62,6 +66,8 @@ def check_metric(metric: Any, options: Mapping[str, Any]) -> tuple[Metric, dict[
     name = _CANONICAL[metric]
     accepted = DISTANCES[name].options
     if unknown := [key for key in given if key not in accepted]:
+        if not any(unknown[0] in kind.options for kind in DISTANCES.values()):
+            raise unexpected_keyword(unknown[0], accepted)
         raise TypeError(
             f"unexpected keyword argument {unknown[0]!r}; metric={metric!r} takes "
             f"{' and '.join(accepted) or 'no options'}"
@@ -77,6 +83,23 @@ def check_metric(metric: Any, options: Mapping[str, Any]) -> tuple[Metric, dict[
         if name == "minkowski":
             given["p"] = float(p)
     return name, given
+
+
+def _check_keywords(function: Callable[..., float], keywords: Mapping[str, Any]) -> None:
+    """Keywords that we do not know go to the user's function, so it must know them."""
+    if not keywords:
+        return
+    import inspect
+
+    try:
+        signature = inspect.signature(function)
+    except (TypeError, ValueError):  # A compiled function may not say what it takes.
+        return
+    for keyword in keywords:
+        try:
+            signature.bind_partial(None, None, **{keyword: None})
+        except TypeError:
+            raise unexpected_keyword(keyword, list(signature.parameters)[2:]) from None
 
 
 def check_feature_options(name: str, options: Mapping[str, Any], d: int) -> dict[str, Any]:
@@ -99,6 +122,7 @@ def check_feature_options(name: str, options: Mapping[str, Any], d: int) -> dict
 
 
 def _finite_array(name: str, value: Any, shape: tuple[int, ...]) -> NDArray[np.float64]:
+    check_container(value, name)
     array = np.array(value, ndmin=len(shape))
     if array.shape != shape:
         raise ValueError(f"{name} has shape {array.shape}, but the features of X need {shape}")

@@ -1,23 +1,12 @@
-"""An encoded labeling, and what to do with its noise."""
+"""An encoded labeling."""
 
 from dataclasses import dataclass
-from numbers import Real
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clusterval.runtime.notices import NoiseLabelWarning, warn
-
-NoisePolicy = Literal["cluster", "exclude", "singletons"]
-
 LEFT_OUT = -1
-NUMBERS = Real, np.bool_
-
-TEXT_NOISE = (
-    "the label '-1' is text, so it was scored as a cluster; only the number -1 marks noise. "
-    "If it is noise, convert the labels to integers"
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,49 +19,44 @@ class Partition:
     """Each cluster's label, as the user wrote it."""
     sizes: NDArray[np.int64]
     """Each cluster's number of rows."""
+    is_noise: NDArray[np.bool_] | None = None
+    """Which of the clusters are really noise; None if none is. See `noise.py`."""
 
     @property
-    def noise_code(self) -> int | None:
-        """The cluster labelled with the number -1, if there is one. The text "-1" is not it."""
-        if self.names.dtype.kind not in "ifO":
-            return None
-        found = (self.names == -1).nonzero()[0]
-        return int(found[0]) if len(found) else None
+    def is_cluster(self) -> NDArray[np.bool_]:
+        """Shape (k,): false for the groups that are noise."""
+        return np.ones(len(self.sizes), bool) if self.is_noise is None else ~self.is_noise
 
     @property
-    def looks_noisy(self) -> bool:
-        """Whether -1 is a label, and the only negative one."""
-        if self.noise_code is None:
-            return False
-        numbers = self.names
-        if numbers.dtype == object:
-            numbers = np.array([name for name in numbers if isinstance(name, NUMBERS)], object)
-        return bool((numbers[numbers < 0] == -1).all())
+    def noise_share(self) -> float:
+        """The share of the rows that are noise."""
+        return float(self.sizes[~self.is_cluster].sum() / self.sizes.sum())
+
+    def with_codes(self, codes: NDArray[np.int32]) -> "Partition":
+        """The same clusters on other rows, less any cluster that none of those rows is in."""
+        sizes = np.bincount(codes + 1, minlength=len(self.sizes) + 1)[1:]
+        if (kept := sizes > 0).all():
+            return Partition(codes, self.names, sizes, self.is_noise)
+        renumbered = np.append(np.cumsum(kept) - 1, LEFT_OUT).astype(np.int32)
+        is_noise = None if self.is_cluster[kept].all() else ~self.is_cluster[kept]
+        return Partition(renumbered[codes], self.names[kept], sizes[kept], is_noise)
 
     def without_rows(self, dropped: NDArray[np.bool_]) -> "Partition":
         """Leave some rows out, and with them any cluster that they empty."""
-        codes = np.where(dropped, LEFT_OUT, self.codes)
-        sizes = np.bincount(codes + 1, minlength=len(self.sizes) + 1)[1:]
-        kept = sizes > 0
-        renumbered = np.append(np.cumsum(kept) - 1, LEFT_OUT).astype(np.int32)
-        return Partition(renumbered[codes], self.names[kept], sizes[kept])
+        return self.with_codes(np.where(dropped, LEFT_OUT, self.codes))
 
-    def with_noise(self, policy: NoisePolicy | None) -> "Partition":
-        """Apply a noise policy. Singletons are all named -1, and keep its place in label order."""
-        if policy not in (None, "cluster", "exclude", "singletons"):
-            raise ValueError(f"noise must be 'cluster', 'exclude' or 'singletons', not {policy!r}")
-        if policy in (None, "cluster"):
+    def without_noise(self) -> "Partition":
+        """Leave the noise rows out."""
+        return self if self.is_noise is None else self.without_rows(self.is_noise[self.codes])
+
+    def with_noise_as_singletons(self) -> "Partition":
+        """Make each noise row a cluster, which keeps its label and that label's place in order."""
+        if self.is_noise is None:
             return self
-        if (code := self.noise_code) is None:
-            if self.names.dtype.kind in "UO" and (self.names == "-1").any():
-                warn(TEXT_NOISE, NoiseLabelWarning)
-            return self
-        is_noise = self.codes == code
-        if policy == "exclude":
-            return self.without_rows(is_noise)
-        count = int(self.sizes[code])
-        codes = np.where(self.codes > code, self.codes + (count - 1), self.codes)
-        codes[is_noise] = np.arange(code, code + count)
-        repeats = np.where(np.arange(len(self.sizes)) == code, count, 1)
+        repeats = np.where(self.is_noise, self.sizes, 1)
+        firsts = repeats.cumsum() - repeats
+        codes = np.append(firsts, LEFT_OUT).astype(np.int32)[self.codes]
+        for code in np.flatnonzero(repeats > 1):
+            codes[self.codes == code] += np.arange(repeats[code], dtype=np.int32)
         sizes = (self.sizes // repeats).repeat(repeats)
-        return Partition(codes, self.names.repeat(repeats), sizes)
+        return Partition(codes, self.names.repeat(repeats), sizes, self.is_noise.repeat(repeats))

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clusterval.inputs.lazy import refuse_dask
+from clusterval.inputs.tables import check_column_types, check_container, column_names
 from clusterval.runtime.dispatch import kernels
 from clusterval.runtime.notices import RowError
 from clusterval.runtime.runner import Runner
@@ -73,6 +74,9 @@ def as_matrix(X: Any) -> tuple[NDArray[np.floating[Any]], str]:
     if isinstance(X, np.ma.MaskedArray) and X.mask.any():
         row = int(np.nonzero(X.mask)[0][0])
         raise RowError.at(row, "X has masked values (first at row {row}); drop or fill those rows")
+    if type(X) is not np.ndarray:
+        check_container(X, "X")
+        check_column_types(X)
     if not isinstance(X, list | tuple) and not hasattr(X, "columns"):
         X = np.asarray(X)
         if X.ndim == 0:
@@ -117,17 +121,17 @@ def _rows(X: Any, start: int, stop: int) -> NDArray[Any]:
         raise _bad_row(rows, start, np.size(X[0])) from None
     if array.dtype.kind in "US" and isinstance(rows, list | tuple):
         array = np.array(rows, object)  # Keeps the numbers apart from the text among them.
-    return _numeric(array, start)
+    return _numeric(array, start, column_names(X) if array.dtype == object else None)
 
 
-def _numeric(array: NDArray[Any], start: int) -> NDArray[Any]:
+def _numeric(array: NDArray[Any], start: int, names: list[Any] | None = None) -> NDArray[Any]:
     if array.ndim > 2:
         raise ValueError(f"X must have 1 or 2 dimensions, not {array.ndim}; flatten each row")
     if array.size == 0:
         raise ValueError("X has no features")
     array = array.reshape(len(array), -1)
     if array.dtype.kind == "O":
-        return _from_objects(array, start)
+        return _from_objects(array, start, names)
     if array.dtype.kind not in "biuf":
         raise RowError.at(
             start, "X must hold real numbers, not {dtype} (from row {row})", dtype=array.dtype
@@ -135,13 +139,14 @@ def _numeric(array: NDArray[Any], start: int) -> NDArray[Any]:
     return array
 
 
-def _from_objects(array: NDArray[Any], start: int) -> NDArray[np.float64]:
+def _from_objects(array: NDArray[Any], start: int, names: list[Any] | None) -> NDArray[np.float64]:
     if (numbers := _as_floats(array)) is not None:
         return numbers
     row = next(i for i, cells in enumerate(array) if _as_floats(cells) is None)
     column = next(j for j in range(array.shape[1]) if _as_floats(array[row, j : j + 1]) is None)
     message = "X must hold real numbers, but row {row}, column {column} is {cell:.60}"
-    raise RowError.at(start + row, message, column=column, cell=repr(array[row, column]))
+    name = column if names is None else repr(names[column])
+    raise RowError.at(start + row, message, column=name, cell=repr(array[row, column]))
 
 
 def _as_floats(objects: NDArray[Any]) -> NDArray[np.float64] | None:

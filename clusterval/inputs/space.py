@@ -13,7 +13,7 @@ from clusterval.inputs.matrix import DistanceMatrix, check_matrix, looks_like_di
 from clusterval.inputs.metrics import Metric, check_feature_options, check_metric
 from clusterval.inputs.points import Points, check_points
 from clusterval.inputs.sparse import SparsePoints, check_sparse, is_sparse
-from clusterval.runtime.notices import UndefinedScoreError, warn
+from clusterval.runtime.notices import UndefinedScoreError
 from clusterval.runtime.runner import Runner
 
 __all__ = ["Metric", "Space", "check_space"]
@@ -24,11 +24,6 @@ CELLS_PER_VALUE = 4
 SMALL_BLOCK = 1 << 16
 # The most values of a sparse X that are made dense, for a method that has no sparse form.
 DENSE_BLOCK = 1 << 24
-
-MATRIX_NOTE = (
-    "X is square, symmetric and zero on its diagonal, like a matrix of distances, but its rows "
-    "were read as features; if it holds distances, use the silhouette with metric='precomputed'"
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +100,11 @@ def check_space(X: Any, runner: Runner, metric: Metric = "euclidean", **options:
     if metric == "nan_euclidean" and not isinstance(data, GappedPoints):
         metric = "euclidean"
     if isinstance(data, Points) and looks_like_distances(data.values):
-        warn(MATRIX_NOTE)
+        raise ValueError(
+            "X is square, symmetric and zero on its diagonal, so it holds distances, not features. "
+            "Pass metric='precomputed' where that is an option, and otherwise the features that "
+            "the distances came from. If these really are features, add a column of zeros"
+        )
     if isinstance(metric, str):
         return Space(data, metric, check_feature_options(metric, options, data.values.shape[1]))
     return Space(data, metric, options, _original(X, data.values))

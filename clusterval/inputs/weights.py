@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from clusterval.inputs.lazy import refuse_dask
 from clusterval.inputs.partition import Partition
+from clusterval.inputs.tables import check_container
 
 # Totals beyond this are no longer exact in float64.
 MAX_TOTAL = 2**53
@@ -15,6 +16,7 @@ MAX_TOTAL = 2**53
 def check_weights(sample_weight: Any, n: int) -> NDArray[np.float64]:
     """Refuse anything but one non-negative whole count a row."""
     refuse_dask(sample_weight, "sample_weight")
+    check_container(sample_weight, "sample_weight")
     try:
         given = np.ma.asarray(sample_weight)
         if given.dtype.kind not in "biufO":

@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from collections.abc import Iterable
 from contextvars import ContextVar
 from types import FrameType
 from typing import Any, Self
@@ -12,10 +13,6 @@ MUTED = ContextVar("muted", default=False)
 
 class ConventionWarning(UserWarning):
     """A formula was 0/0, so the value returned is a convention."""
-
-
-class NoiseLabelWarning(UserWarning):
-    """The label -1 looks like noise, but was scored as a cluster."""
 
 
 class UndefinedScoreError(ValueError):
@@ -51,6 +48,19 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
 def called_function() -> str:
     """The name of the library's function that the user called."""
     return _own_frames()[-1].f_code.co_qualname.removesuffix(".__call__")
+
+
+def unexpected_keyword(keyword: str, others: Iterable[str] = ()) -> TypeError:
+    """The error for a keyword that is not the called function's, nor one of these others."""
+    from difflib import get_close_matches
+
+    code = _own_frames()[-1].f_code
+    known = [*code.co_varnames[: code.co_argcount + code.co_kwonlyargcount], *others]
+    alike = get_close_matches("rng" if keyword in ("random_state", "seed") else keyword, known, 1)
+    hint = f"did you mean {alike[0]!r}?" if alike else f"it takes {', '.join(known)}"
+    return TypeError(
+        f"{called_function()}() got an unexpected keyword argument {keyword!r}; {hint}"
+    )
 
 
 def _own_frames() -> list[FrameType]:

@@ -46,3 +46,10 @@ def text_table(columns: Mapping[str, Sequence[Any] | np.ndarray], max_rows: int 
         width = max(map(len, cells))
         laid_out.append([align(cell, width) for cell in cells])
     return "\n".join("  ".join(line).rstrip() for line in zip(*laid_out, strict=True))
+
+
+def percent(share: float) -> str:
+    """A share that is never rounded to nothing or to everything."""
+    if 0 < share < 0.001 or 0.999 < share < 1:
+        return "<0.1%" if share < 0.5 else ">99.9%"
+    return f"{share:.1%}"

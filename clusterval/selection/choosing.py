@@ -19,7 +19,7 @@ from clusterval.selection.ks import DEFAULT_LARGEST_K, check_ks, edge_notes
 from clusterval.selection.parameters import documented
 from clusterval.selection.references import Box, BoxKind, check_box
 from clusterval.selection.repeats import Repeats, check_count, child_seeds
-from clusterval.selection.report import Report, merit
+from clusterval.selection.report import Report
 from clusterval.selection.resampling import Resampler
 from clusterval.selection.rows import Rows
 from clusterval.selection.sweep import fit_each_k, sweep_notes
@@ -114,10 +114,10 @@ def choose_k(
             reports[k] = evaluator.report(partitions[k])
             repeats.progress.advance(1)
         if is_scouting:
-            ks = _worth_testing(ks, _index_picks(ks, _index_curves(scored, ks, reports)))
+            ks = _worth_testing(ks, _index_picks(scored, ks, reports))
             partitions, reports = {k: partitions[k] for k in ks}, {k: reports[k] for k in ks[1:]}
         curves = _index_curves(indices, ks, reports)
-        gap, picks = None, _index_picks(ks, curves)
+        gap, picks = None, _index_picks(indices, ks, reports)
         repeats.progress.expect(later_rounds * len(partitions))
         if null is not None:
             gap, picks["gap"] = _gap_and_pick(
@@ -226,13 +226,12 @@ def _index_curves(
     }
 
 
-def _index_picks(ks: list[int], curves: dict[str, NDArray[np.float64]]) -> dict[str, int]:
-    merits = {name: merit(name, curve) for name, curve in curves.items()}
-    return {
-        name: ks[int((values == np.nanmax(values)).argmax())]
-        for name, values in merits.items()
-        if not np.isnan(values).all()
-    }
+def _index_picks(names: list[str], ks: list[int], reports: dict[int, Report]) -> dict[str, int]:
+    picks = {}
+    for name in names:
+        if scored := [k for k in ks if k > 1 and not np.isnan(reports[k].scores[name])]:
+            picks[name] = max(scored, key=lambda k: reports[k].standing(name))
+    return picks
 
 
 def _verdict_notes(

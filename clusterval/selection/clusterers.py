@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from clusterval.inputs.labels import encode_labels
+from clusterval.inputs.noise import Noise
 from clusterval.inputs.partition import Partition
 from clusterval.runtime.extras import require
 from clusterval.runtime.notices import UndefinedScoreError
@@ -204,4 +205,4 @@ def _partition_of(labels: Any, n: int) -> Partition:
         partition = encode_labels(labels, "its result", runner)
     if len(partition.codes) != n:
         raise ValueError(f"it returned {len(partition.codes):,} labels for {n:,} rows")
-    return partition
+    return Noise().marked(partition)

@@ -10,16 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clusterval.indices.table import INDICES
-from clusterval.inputs.alignment import check_alignment
-from clusterval.inputs.partition import NoisePolicy, Partition
+from clusterval.inputs.alignment import check_alignment, check_lengths, row_index
+from clusterval.inputs.noise import Noise, NoisePolicy
+from clusterval.inputs.partition import Partition
+from clusterval.inputs.tables import column_names
 from clusterval.runtime.notices import UndefinedScoreError
 from clusterval.runtime.results import cell_text, jsonable
 from clusterval.runtime.runner import Runner
-from clusterval.selection.evaluator import Evaluator, choose_indices, column_names, find_index
+from clusterval.selection.evaluator import Evaluator, choose_indices, find_index
 from clusterval.selection.parameters import documented
-from clusterval.selection.report import Report, direction, merit
+from clusterval.selection.report import Report, direction
 from clusterval.selection.summary import Columns, Section, Summarised, counted, listed
-from clusterval.statistics.contingency import check_lengths
 
 # The printout gives the pairwise ARI of at most this many labelings.
 SHOWN_PAIRWISE = 12
@@ -115,6 +116,7 @@ def compare(
     by: str | None = None,
     metric: Any = "euclidean",
     noise: NoisePolicy | None = None,
+    noise_label: Any = None,
     sample_weight: Any = None,
     tol: float | None = None,
     confidence: float = 0.95,
@@ -132,8 +134,8 @@ def compare(
     labelings : mapping or data frame
         Each labeling's labels, by name; -1 is noise.
     by : str, optional
-        The index that decides `best`. By default, the silhouette over all rows, in which noise
-        rows score 0, so that no labeling wins by calling hard points noise; without X, the ARI.
+        The index that decides `best`. By default the silhouette or, without X, the ARI. No index
+        can be won by calling rows noise.
     {scoring}
     {running}
 
@@ -166,7 +168,8 @@ def compare(
             runner,
             metric=metric,
             metric_kwds=metric_kwds,
-            noise=noise,
+            noise=Noise(noise, noise_label),
+            index=row_index(X, *labelings.values(), reference),
             sample_weight=sample_weight,
             tol=tol,
             confidence=confidence,
@@ -175,26 +178,20 @@ def compare(
         partitions = [
             evaluator.encode(labels, arguments[name]) for name, labels in labelings.items()
         ]
-        for argument, partition in zip(inputs, partitions, strict=True):
-            check_lengths(partitions[0].codes, partition.codes, (next(iter(inputs)), argument))
+        check_lengths(**{name: len(p.codes) for name, p in zip(inputs, partitions, strict=True)})
         reports = dict(zip(labelings, evaluator.reports(partitions), strict=True))
         pairwise_ari = _pairwise_ari(evaluator, partitions)
-    ranks = {
-        index.name: _ranks(index.name, {name: r.scores[index.name] for name, r in reports.items()})
-        for index in evaluator.indices
-    }
+    ranks = {index.name: _ranks(index.name, reports) for index in evaluator.indices}
     best = None
     if deciding is not None:
-        scores = {name: report.score_of_all_rows(deciding) for name, report in reports.items()}
-        standing = ranks[by] if by else _ranks(deciding, scores)
-        best = next((name for name, rank in standing.items() if rank == 1), None)
+        best = next((name for name, rank in ranks[deciding].items() if rank == 1), None)
     by = ALL_ROWS if by is None and X is not None else deciding
     notes = (*_notes(reports, ranks, best, evaluator.shared_notes), *evaluator.shared_notes)
     return Comparison(reports, best, by, ranks, pairwise_ari, notes)
 
 
 def _named_labelings(labelings: Any) -> Mapping[Any, Any]:
-    if (names := column_names(labelings)) is not None:
+    if (names := column_names(labelings, "labelings")) is not None:
         labelings = {name: labelings[name] for name in names}
     if not isinstance(labelings, Mapping):
         raise TypeError(
@@ -208,11 +205,17 @@ def _named_labelings(labelings: Any) -> Mapping[Any, Any]:
     return labelings
 
 
-def _ranks(index: str, scores: dict[Any, float]) -> dict[Any, int | None]:
-    merits = merit(index, list(scores.values()))
+def _ranks(index: str, reports: dict[Any, Report]) -> dict[Any, int | None]:
+    standings = {
+        name: report.standing(index)
+        for name, report in reports.items()
+        if not math.isnan(report.scores[index])
+    }
     return {
-        name: None if math.isnan(own) else 1 + int((merits > own).sum())
-        for name, own in zip(scores, merits, strict=True)
+        name: 1 + sum(other > standings[name] for other in standings.values())
+        if name in standings
+        else None
+        for name in reports
     }
 
 
@@ -220,7 +223,7 @@ def _pairwise_ari(evaluator: Evaluator, partitions: list[Partition]) -> NDArray[
     ari = np.eye(len(partitions))
     for i, j in itertools.combinations(range(len(partitions)), 2):
         try:
-            table = evaluator.table(partitions[i], partitions[j], evaluator.noise)
+            table = evaluator.table(partitions[i], partitions[j])
             ari[i, j] = ari[j, i] = INDICES["ari"].compute(table).value
         except UndefinedScoreError:
             ari[i, j] = ari[j, i] = math.nan
@@ -250,11 +253,10 @@ def _notes(
             f"The silhouettes are estimates, to within {reach:.2g}: a tighter tolerance may "
             "reorder labelings that are that close."
         )
-    has_internal = any(INDICES[index].kind == "internal" for index in ranks)
-    if has_internal and len({report.coverage for report in reports.values()}) > 1:
+    if ranks and any(report.noise_share for report in reports.values()):
         yield (
-            "The labelings leave out different shares of rows as noise, and leaving out hard "
-            f"points flatters an internal index. In the {ALL_ROWS}, each noise row scores 0."
+            "Leaving out hard points flatters a score, so ranks charge for noise: a score counts "
+            "in proportion to its coverage, and a labeling that is mostly noise comes last."
         )
     for name, report in reports.items():
         if name == best or any(map(math.isnan, report.scores.values())):

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from clusterval.inputs.alignment import check_alignment
+from clusterval.inputs.alignment import check_alignment, row_index
 from clusterval.inputs.lazy import is_dask
-from clusterval.inputs.partition import NoisePolicy
+from clusterval.inputs.noise import Noise, NoisePolicy
 from clusterval.runtime.runner import Runner
 from clusterval.selection.evaluator import Evaluator
 from clusterval.selection.parameters import documented
@@ -20,6 +20,7 @@ def evaluate(
     *,
     metric: Any = "euclidean",
     noise: NoisePolicy | None = None,
+    noise_label: Any = None,
     sample_weight: Any = None,
     tol: float | None = None,
     confidence: float = 0.95,
@@ -76,7 +77,8 @@ def evaluate(
             runner,
             metric=metric,
             metric_kwds=metric_kwds,
-            noise=noise,
+            noise=Noise(noise, noise_label),
+            index=row_index(X, labels, reference),
             sample_weight=sample_weight,
             tol=tol,
             confidence=confidence,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -15,12 +15,15 @@ from clusterval.indices.internal.estimate import check_precision, estimate_of
 from clusterval.indices.internal.silhouette import silhouette_of
 from clusterval.indices.score import Score
 from clusterval.indices.table import INDICES, Index
+from clusterval.inputs.alignment import check_lengths
 from clusterval.inputs.clustering import Clustering
-from clusterval.inputs.labels import encode_labels
-from clusterval.inputs.partition import NoisePolicy, Partition
+from clusterval.inputs.labels import encode_labels, encode_reference, no_classes
+from clusterval.inputs.noise import Noise
+from clusterval.inputs.partition import Partition
 from clusterval.inputs.space import Space, check_space
+from clusterval.inputs.tables import column_names
 from clusterval.inputs.weights import check_weights
-from clusterval.runtime.notices import UndefinedScoreError
+from clusterval.runtime.notices import UndefinedScoreError, unexpected_keyword
 from clusterval.runtime.progress import Progress
 from clusterval.runtime.runner import Runner
 from clusterval.selection import notes
@@ -75,15 +78,17 @@ class Evaluator:
     indices: list[Index]
     space: Space | None
     reference: Partition | None = None
-    noise: NoisePolicy | None = None
+    noise: Noise = Noise()  # noqa: RUF009
     weights: NDArray[Any] | None = None
     sampling: tuple[float, float, np.random.Generator] | None = None
     """The `tol`, `confidence` and `rng` of an estimated silhouette."""
     columns: list[Any] | None = None
+    index: Any = None
 
     # With `table` and `sample_of`, these are all that touch the rows.
     read_space: ClassVar[Callable[..., Space]] = staticmethod(check_space)
     read_labels: ClassVar[Callable[..., Partition]] = staticmethod(encode_labels)
+    read_reference: ClassVar[Callable[..., Partition]] = staticmethod(encode_reference)
     geometry_type: ClassVar[type[Geometry]] = Geometry
 
     @classmethod
@@ -96,7 +101,8 @@ class Evaluator:
         *,
         metric: Any,
         metric_kwds: dict[str, Any],
-        noise: NoisePolicy | None = None,
+        noise: Noise | None = None,
+        index: Any = None,
         sample_weight: Any = None,
         tol: float | None = None,
         confidence: float = 0.95,
@@ -105,9 +111,11 @@ class Evaluator:
         """Check the user's arguments."""
         chosen = choose_indices(indices, X is not None, reference is not None)
         if X is None and metric_kwds:
-            raise TypeError(f"unexpected keyword argument {next(iter(metric_kwds))!r}")
+            raise unexpected_keyword(next(iter(metric_kwds)))
         space = None if X is None else cls.read_space(X, runner, metric, **metric_kwds)
-        classes = None if reference is None else cls.read_labels(reference, "reference", runner)
+        classes = None if reference is None else cls.read_reference(reference, "reference", runner)
+        if classes is not None and not len(classes.sizes):
+            raise no_classes("reference")
         weights = None
         if sample_weight is not None:
             n = space.n if space else len(classes.codes) if classes else len(sample_weight)
@@ -116,8 +124,8 @@ class Evaluator:
         if tol is not None:
             check_precision(tol, confidence)
             sampling = tol, confidence, np.random.default_rng(rng)
-        columns = column_names(X)
-        return cls(runner, chosen, space, classes, noise, weights, sampling, columns)
+        noise, columns = noise or Noise(), column_names(X)
+        return cls(runner, chosen, space, classes, noise, weights, sampling, columns, index)
 
     def encode(self, labels: Any, argument: str) -> Partition:
         """Encode a labeling, and check that it is of the same rows as the rest."""
@@ -129,12 +137,8 @@ class Evaluator:
             "sample_weight": n if self.weights is None else len(self.weights),
         }
         for other, length in lengths.items():
-            if length != n:
-                raise ValueError(
-                    f"{other} has {counted(length, 'row')} and {argument} has {n:,}; "
-                    "their lengths must be equal, with one label for each row"
-                )
-        return partition
+            check_lengths(**{other: length, argument: n})
+        return self.noise.marked(partition)
 
     def reports(self, partitions: list[Partition]) -> list[Report]:
         """Report on several labelings, under one progress bar."""
@@ -149,12 +153,10 @@ class Evaluator:
             self.runner.progress = stages.whole
 
     def score(self, partition: Partition, *, needs_a_score: bool = False) -> float:
-        """The first index alone, over all rows and without the cost of a report."""
-        name = self.indices[0].name
-        score = self._findings(partition, needs_a_score).scores[name]
-        if name == "silhouette" and (code := partition.noise_code) is not None:
-            return score * float(1 - partition.sizes[code] / len(partition.codes))
-        return score
+        """The first index alone, as labelings compete on it, without the cost of a report."""
+        index, share = self.indices[0], partition.noise_share
+        score = self._findings(partition, needs_a_score).scores[index.name]
+        return index.over_all_rows(score, 1 - share)
 
     def report(self, partition: Partition, *, needs_a_score: bool = False) -> Report:
         """Score one labeling. An undefined score is NaN, unless all are and one is needed."""
@@ -163,14 +165,12 @@ class Evaluator:
         if self.weights is not None:
             sizes = np.bincount(partition.codes, self.weights, len(sizes)).astype(np.int64)
         metric = None if self.space is None else _metric_name(self.space.metric)
-        noise_code = None if self.noise == "cluster" else partition.noise_code
-        return assemble(
-            findings, partition.names, sizes, noise_code, self.noise, metric, self.shared_notes
-        )
+        counted = replace(partition, sizes=sizes)
+        return assemble(findings, counted, self.noise.policy, metric, self.shared_notes)
 
-    def table(self, first: Partition, second: Partition, noise: NoisePolicy | None) -> Contingency:
+    def table(self, first: Partition, second: Partition) -> Contingency:
         """Cross-tabulate two labelings of these rows."""
-        return table_of(first, second, noise, self.weights, self.runner)
+        return table_of(first, second, self.noise, self.weights, self.runner)
 
     def sample_of(self, space: Space) -> Any:
         """The few rows that notes on the features are based on."""
@@ -180,11 +180,10 @@ class Evaluator:
     def shared_notes(self) -> tuple[str, ...]:
         """The notes that hold whatever the labeling."""
         found = []
-        if self.reference is not None and self.reference.noise_code is not None:
-            fate = {"cluster": "one class", "exclude": "left out"}.get(self.noise or "")
+        if self.reference is not None and (n_missing := self._count_unclassed(self.reference)):
             found.append(
-                "The reference's rows labelled -1 are "
-                f"{fate or 'classes of one point each'} in the external indices."
+                f"The reference has no class for {counted(n_missing, 'row')}, which the external "
+                "indices leave out."
             )
         if self.space is None or self.space.kind == "precomputed":
             return tuple(found)
@@ -202,6 +201,11 @@ class Evaluator:
             found += notes.feature_notes(sample, self.space.metric, self.columns)
         return tuple(found)
 
+    def _count_unclassed(self, classes: Partition) -> int:
+        if self.weights is not None:
+            return int(self.weights[classes.codes < 0].sum())
+        return len(classes.codes) - int(classes.sizes.sum())
+
     def _findings(self, partition: Partition, needs_a_score: bool) -> Findings:
         findings = Findings()
         if self.reference is not None:
@@ -215,23 +219,19 @@ class Evaluator:
     def _score_external(self, classes: Partition, partition: Partition, findings: Findings) -> None:
         indices = [index for index in self.indices if index.kind == "external"]
         try:
-            table = self.table(classes, partition, self.noise)
+            table = self.table(classes, partition)
         except UndefinedScoreError as error:
             findings.give_up(indices, error)
             return
         for index in indices:
             findings.record(index.name, index.compute(table))
         findings.parts["contingency"] = table
-        has_noise = classes.noise_code is not None or partition.noise_code is not None
-        if has_noise and self.noise in (None, "singletons"):
-            findings.parts["contingency"] = self.table(classes, partition, "cluster")
 
     def _score_internal(self, space: Space, partition: Partition, findings: Findings) -> None:
         indices = [index for index in self.indices if index.kind == "internal"]
         try:
-            scored = partition.with_noise(self.noise or "exclude")
-            singletons = self.noise == "singletons"
-            clustering = Clustering(space, scored, self.weights, noise_is_singletons=singletons)
+            scored = self.noise.for_internal(partition)
+            clustering = Clustering(space, scored, self.weights, self.index)
             geometry = self.geometry_type(clustering, self.runner)
         except UndefinedScoreError as error:
             findings.give_up(indices, error)
@@ -264,13 +264,6 @@ class _Stages(Progress):
         to_come = (self.done + self.left) / self.current * (self.count - self.current)
         self.whole.expect(work + self.left + to_come)
         self.whole.advance(work)
-
-
-def column_names(table: Any) -> list[Any] | None:
-    """The column names of a pandas, polars or pyarrow table; None for anything else."""
-    if not hasattr(table, "columns"):
-        return None
-    return list(table.column_names if hasattr(type(table), "column_names") else table.columns)
 
 
 def _metric_name(metric: Any) -> str:

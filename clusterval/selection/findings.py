@@ -5,16 +5,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from clusterval.indices.score import Score
 from clusterval.indices.table import INDICES, Index
-from clusterval.inputs.partition import TEXT_NOISE, NoisePolicy
+from clusterval.inputs.noise import NoisePolicy, noise_names
+from clusterval.inputs.partition import Partition
 from clusterval.runtime.notices import UndefinedScoreError
+from clusterval.runtime.results import percent
 from clusterval.selection import notes
 from clusterval.selection.report import Report
-from clusterval.selection.summary import counted, percent
+from clusterval.selection.summary import counted
 
 
 @dataclass
@@ -53,23 +52,21 @@ class Findings:
 
 def assemble(
     findings: Findings,
-    names: NDArray[Any],
-    sizes: NDArray[np.int64],
-    noise_code: int | None,
+    partition: Partition,
     noise: NoisePolicy | None,
     metric: str | None,
     shared_notes: Iterable[str],
 ) -> Report:
     """Make the report and its notes from the scores and each label's count. Reads no rows."""
-    n = int(sizes.sum())
-    n_noise = 0 if noise_code is None else int(sizes[noise_code])
-    is_cluster = (sizes > 0) & (np.arange(len(sizes)) != noise_code)
-    names, sizes = names[is_cluster], sizes[is_cluster]
+    n, n_noise = int(partition.sizes.sum()), int(partition.sizes[~partition.is_cluster].sum())
+    is_cluster = (partition.sizes > 0) & partition.is_cluster
+    names, sizes = partition.names[is_cluster], partition.sizes[is_cluster]
     found = [*findings.notes()]
     if n_noise:
-        found.append(_noise_note(n_noise, n, noise, findings.scores))
-    elif noise != "cluster" and names.dtype.kind in "UO" and (names == "-1").any():
-        found.append(f"Caution: {TEXT_NOISE}.")
+        found.append(
+            f"Noise (label {noise_names(partition)}): {counted(n_noise, 'row')} "
+            f"({percent(n_noise / n)}){_treatment(noise, findings.scores)}."
+        )
     found += notes.size_notes(names, sizes)
     silhouette = findings.parts.get("silhouette")
     found += notes.dominance_notes(names, sizes, silhouette)
@@ -88,9 +85,12 @@ def assemble(
     )
 
 
-def _noise_note(n_noise: int, n: int, noise: NoisePolicy | None, scores: Iterable[str]) -> str:
-    fates = {"exclude": "left out of", "singletons": "counted as singletons in"}
-    policies = {"internal": noise or "exclude", "external": noise or "singletons"}
+def _treatment(noise: NoisePolicy | None, scores: Iterable[str]) -> str:
+    fates = {
+        "exclude": "left out of",
+        "singletons": "counted as singletons in",
+        None: "one group in",
+    }
+    policies = {"internal": noise or "exclude", "external": noise}
     kinds = dict.fromkeys(INDICES[name].kind for name in scores)
-    treatment = "".join(f", {fates[policies[kind]]} the {kind} indices" for kind in kinds)
-    return f"Noise (label -1): {counted(n_noise, 'row')} ({percent(n_noise / n)}){treatment}."
+    return "".join(f", {fates[policies[kind]]} the {kind} indices" for kind in kinds)

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clusterval.selection.summary import counted, listed, percent
+from clusterval.runtime.results import percent
+from clusterval.selection.summary import counted, listed
 
 if TYPE_CHECKING:
     from clusterval.indices.internal.silhouette_result import Silhouette

@@ -11,14 +11,15 @@ _PARAMETERS = {
     "metric": _METRIC,
     "scoring": f"""\
 reference : array-like of shape (n,), optional
-    Known classes to compare with.
+    Known classes to compare with. Rows whose class is missing leave the external indices.
 indices : str, list of str or "all", optional
     The indices to compute. By default the silhouette, Calinski-Harabasz and Davies-Bouldin.
     A reference adds ARI and AMI, unless external indices are named.
 {_METRIC}
 noise : {{"cluster", "exclude", "singletons"}}, optional
-    What the label -1 means. By default its rows are left out of internal indices, and are
-    singletons in external ones.
+    What becomes of noise rows. By default they are left out of the internal indices, and are
+    one group in the external ones.
+{parameters.PARAMETERS["noise_label"]}
 sample_weight : array-like of shape (n,), optional
     Whole counts, equal to repeating rows.
 tol : float, optional

@@ -1,6 +1,6 @@
 """What `evaluate` returns. A report holds results, and never the data they came from."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from clusterval.indices.external.crosstab import Contingency
 from clusterval.indices.external.matching import Matching
-from clusterval.indices.table import INDICES
-from clusterval.inputs.partition import NoisePolicy, Partition
-from clusterval.runtime.results import jsonable
-from clusterval.selection.summary import Columns, Section, Summarised, counted, percent
+from clusterval.indices.table import INDICES, Index
+from clusterval.inputs.noise import NoisePolicy
+from clusterval.runtime.results import jsonable, percent
+from clusterval.selection.summary import Columns, Section, Summarised, counted
 
 if TYPE_CHECKING:
     from clusterval.indices.internal.estimate import SilhouetteEstimate
@@ -43,7 +43,7 @@ class Report(Summarised):
     estimate : SilhouetteEstimate or None
         In its place when `tol` was given.
     contingency : Contingency or None
-        Classes by clusters, with all noise in one group so that it can be read.
+        Classes by clusters: the table that the external scores were read from.
     noise : str or None
         The noise policy that was asked for.
     """
@@ -69,21 +69,15 @@ class Report(Summarised):
     @cached_property
     def matching(self) -> Matching | None:
         """The best one-to-one assignment of clusters to the reference's classes."""
-        if (table := self.contingency) is None:
-            return None
-        classes = Partition(table.rows, table.class_names, table.class_sizes)
-        clusters = Partition(table.columns, table.cluster_names, table.cluster_sizes)
-        on_noise = (table.rows == classes.noise_code) | (table.columns == clusters.noise_code)
-        if self.noise == "cluster" or not on_noise.any():
-            return table.matching()
-        # The margins keep the noise rows, so those count as errors.
-        cells = {name: getattr(table, name)[~on_noise] for name in ("rows", "columns", "counts")}
-        matching = replace(table, **cells).matching()
-        return replace(matching, rule=f"{matching.rule}, nor is noise")
+        return None if self.contingency is None else self.contingency.matching()
 
     def score_of_all_rows(self, name: str) -> float:
-        """A score, in which for the silhouette each noise row counts as 0."""
-        return self.scores[name] * (self.coverage if name == "silhouette" else 1)
+        """A score, made worse in proportion to any noise that it leaves out."""
+        return INDICES[name].over_all_rows(self.scores[name], self.coverage)
+
+    def standing(self, name: str) -> tuple[bool, float]:
+        """See `Index.standing`."""
+        return INDICES[name].standing(self.scores[name], self.coverage, self.noise_share)
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the per-point values, as strict JSON values."""
@@ -134,12 +128,20 @@ class Report(Summarised):
     def _columns(self) -> Columns:
         names = list(self.scores)
         indices = [INDICES[name] for name in names]
+        shares = [self._coverage_of(index) for index in indices]
         return {
             "index": names,
             "score": [self.scores[name] for name in names],
+            **({"coverage": shares} if min(shares, default=1) < 1 else {}),
             "better": [direction(name) for name in names],
             "range": [f"{index.low:g} to {index.high:g}" for index in indices],
         }
+
+    def _coverage_of(self, index: Index) -> float:
+        """The share of the rows that one score is of."""
+        if index.kind == "internal":
+            return self.coverage
+        return self.contingency.n / self.n if self.contingency else 0.0
 
     def _clusters(self) -> Columns:
         if self.silhouette is None:

@@ -14,15 +14,14 @@ from clusterval.indices.external.crosstab import Contingency
 from clusterval.indices.table import INDICES
 from clusterval.inputs.partition import Partition
 from clusterval.runtime.notices import UndefinedScoreError
-from clusterval.runtime.results import jsonable
+from clusterval.runtime.results import jsonable, percent
 from clusterval.runtime.runner import Runner
 from clusterval.selection.clusterers import Clusterer, draw_seed
 from clusterval.selection.parameters import documented
 from clusterval.selection.repeats import Repeats, check_count, child_seeds
 from clusterval.selection.rows import Rows
-from clusterval.selection.summary import Columns, Section, Summarised, counted, listed, percent
+from clusterval.selection.summary import Columns, Section, Summarised, counted, listed
 from clusterval.selection.sweep import n_clusters
-from clusterval.selection.tables import regrouped
 
 # Hennig's marks: at or under the first a cluster has dissolved, over the second it is recovered.
 DISSOLVED, RECOVERED = 0.5, 0.75
@@ -150,7 +149,7 @@ def stability(
             jaccard[number], ari[number] = trial.jaccard, trial.ari
             np.add.at(kept, trial.rows, trial.coassignment)
             np.add.at(chances, trial.rows, 1.0)
-    is_cluster = np.arange(len(partition.sizes)) != partition.noise_code
+    is_cluster = partition.is_cluster
     names, jaccard = partition.names[is_cluster], jaccard[:, is_cluster]
     return Stability(
         names=names,
@@ -216,8 +215,8 @@ class Resampler:
         fit = self.clusterer.fit(
             self.rows.take(drawn), self.k, draw_seed(rng), f"resample {number}", spare=True
         )
-        old = regrouped(self._classes.codes.take(drawn), self._classes.names)
-        new = fit.partition.with_noise("singletons")
+        old = self._classes.with_codes(self._classes.codes.take(drawn))
+        new = fit.partition.with_noise_as_singletons()
         with Runner(n_jobs=1, progress=False) as runner:
             return drawn, old, new, Contingency.from_partitions(old, new, runner)
 
@@ -233,10 +232,8 @@ class Resampler:
     @cached_property
     def _classes(self) -> Partition:
         """The old clusters, noise as singletons, named by their old codes."""
-        names = np.arange(len(self.partition.sizes))
-        if self.partition.noise_code is not None:
-            names[self.partition.noise_code] = -1
-        return replace(self.partition, names=names).with_noise("singletons")
+        names = np.where(self.partition.is_cluster, np.arange(len(self.partition.sizes)), -1)
+        return replace(self.partition, names=names).with_noise_as_singletons()
 
 
 def _value_of_each_row(
@@ -276,8 +273,7 @@ def _notes(
         yield f"Dissolved (mean Jaccard at most {DISSOLVED}): cluster {listed(gone)}."
     if len(shaky := names[(jaccard > DISSOLVED) & (jaccard <= RECOVERED)]):
         yield f"Doubtful (mean Jaccard at most {RECOVERED}): cluster {listed(shaky)}."
-    if partition.noise_code is not None:
-        share = partition.sizes[partition.noise_code] / len(partition.codes)
+    if share := partition.noise_share:
         yield f"{percent(share)} of the rows are noise; each counts as a singleton in the ARI."
     if len(names) == 1:
         yield "There is only one cluster, and keeping everything together is always stable."

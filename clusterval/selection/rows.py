@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from clusterval.inputs.lazy import refuse_dask
 from clusterval.inputs.space import check_space
+from clusterval.inputs.tables import as_array, take_rows
 from clusterval.runtime.runner import Runner
 from clusterval.selection.clusterers import Clusterer, n_rows
 
@@ -29,7 +30,7 @@ class Rows:
                 return cls(check_space(X, runner).values)
         if not is_pairs:
             return cls(X)
-        X = X.tocsr() if hasattr(X, "tocsr") else np.asarray(X)
+        X = X.tocsr() if hasattr(X, "tocsr") else as_array(X, "X")
         if X.ndim != 2 or X.shape[0] != X.shape[1]:
             raise ValueError(f"a precomputed X must be a square matrix, not of shape {X.shape}")
         return cls(X, is_pairs)
@@ -44,10 +45,4 @@ class Rows:
         X = self.values
         if self.is_pairs:
             return X[np.ix_(positions, positions)]
-        if isinstance(X, list | tuple):
-            return [X[position] for position in positions]
-        if hasattr(X, "tocsr"):
-            return X.tocsr()[positions]
-        if isinstance(X, np.ndarray):
-            return X.take(positions, axis=0)
-        return getattr(X, "iloc", X)[positions]
+        return take_rows(X, positions)

@@ -1,8 +1,10 @@
 """Indices as scorers for scikit-learn's searches."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
+from clusterval.indices.table import MOSTLY_NOISE
 from clusterval.inputs.alignment import check_alignment
 from clusterval.inputs.lazy import refuse_dask
 from clusterval.inputs.metrics import check_metric
@@ -50,7 +52,11 @@ class Scorer:
                 metric=self.metric,
                 metric_kwds=self.metric_kwds,
             )
-            return float(merit(self.name, evaluator.score(evaluator.encode(labels, "labels"))))
+            partition = evaluator.encode(labels, "labels")
+            score, index = evaluator.score(partition), evaluator.indices[0]
+        if partition.noise_share > MOSTLY_NOISE and not math.isnan(score):
+            score = index.low if index.larger_is_better else index.high
+        return float(merit(self.name, score))
 
 
 @documented
@@ -61,7 +67,7 @@ def scorer(
 
     Labels come from `predict`; an estimator without it is fitted afresh to the rows to score.
     A pipeline is scored on what its last step sees. An index for which lower is better is
-    negated, and in the silhouette noise rows score 0.
+    negated. Noise is charged for as in `compare`, and labels that are mostly noise score worst.
 
     Parameters
     ----------

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from clusterval.indices.external.crosstab import Contingency
 from clusterval.inputs.labels import encode_labels
+from clusterval.inputs.noise import Noise
 from clusterval.inputs.partition import Partition
 from clusterval.inputs.space import check_space
 from clusterval.runtime.results import jsonable
@@ -161,7 +162,7 @@ def _predict(fit: Fit, train: Any, test: Any, runner: Runner) -> Partition:
         labels = fit.model.predict(copy.deepcopy(test))
     else:
         train, test = (check_space(seen_by_last_step(fit.model, X), runner) for X in (train, test))
-        moments = cluster_moments(train.points, fit.partition.with_noise("exclude"), runner)
+        moments = cluster_moments(train.points, fit.partition.without_noise(), runner)
         scale = min(train.points.scale, test.points.scale)  # Keeps the squares in range.
         centroids, rows = moments.centroids * scale, test.points.values.astype(float) * scale
         # Measured from the centroids' own middle, the products below do not cancel.
@@ -169,13 +170,13 @@ def _predict(fit: Fit, train: Any, test: Any, runner: Runner) -> Partition:
         offsets = centroids - middle
         along = rows @ offsets.T - middle @ offsets.T
         labels = ((offsets**2).sum(axis=1) - 2 * along).argmin(axis=1)
-    return encode_labels(labels, "its prediction", runner)
+    return Noise().marked(encode_labels(labels, "its prediction", runner))
 
 
 def _weakest_cluster(found: Partition, predicted: Partition, runner: Runner) -> float:
     """The least share of a cluster's pairs that are predicted to be together; 1 for no pairs."""
     table = Contingency.from_partitions(
-        found.with_noise("exclude"), predicted.with_noise("singletons"), runner
+        found.without_noise(), predicted.with_noise_as_singletons(), runner
     )
     kept = np.bincount(table.rows, table.counts * (table.counts - 1.0))
     pairs = table.class_sizes * (table.class_sizes - 1.0)

@@ -64,13 +64,6 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def percent(share: float) -> str:
-    """A share that is never rounded to nothing or to everything."""
-    if 0 < share < 0.001 or 0.999 < share < 1:
-        return "<0.1%" if share < 0.5 else ">99.9%"
-    return f"{share:.1%}"
-
-
 def _section_text(section: Section) -> str:
     lines = [_wrap(section.title)] if section.title else []
     if isinstance(section.table, Mapping):

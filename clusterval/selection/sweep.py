@@ -44,4 +44,4 @@ def sweep_notes(clusterer: Clusterer, partitions: dict[int, Partition]) -> list[
 
 def n_clusters(partition: Partition) -> int:
     """The number of groups other than noise."""
-    return len(partition.sizes) - (partition.noise_code is not None)
+    return int(partition.is_cluster.sum())

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clusterval.indices.external.crosstab import Contingency
-from clusterval.inputs.partition import LEFT_OUT, NoisePolicy, Partition
+from clusterval.inputs.noise import Noise
+from clusterval.inputs.partition import LEFT_OUT, Partition
 from clusterval.runtime.notices import UndefinedScoreError
 from clusterval.runtime.runner import Runner
 
@@ -15,18 +16,16 @@ MAX_NOISE_WEIGHT = 20_000_000
 def table_of(
     first: Partition,
     second: Partition,
-    noise: NoisePolicy | None,
+    noise: Noise,
     weights: NDArray[np.float64] | None,
     runner: Runner,
 ) -> Contingency:
-    """Cross-tabulate two labelings. Unless a policy is named, noise rows are singletons."""
-    noise = noise or "singletons"
+    """Cross-tabulate two labelings whose noise is marked, with each row as often as its weight."""
     if weights is None:
-        return Contingency.from_partitions(
-            first.with_noise(noise), second.with_noise(noise), runner
-        )
-    is_spread = (first.codes == first.noise_code) | (second.codes == second.noise_code)
-    is_spread &= noise == "singletons"
+        first, second = map(noise.for_external, (first, second))
+        return Contingency.from_partitions(first, second, runner)
+    is_spread = ~(first.is_cluster[first.codes] & second.is_cluster[second.codes])
+    is_spread &= noise.policy == "singletons"
     if weights[is_spread].sum() > max(MAX_NOISE_WEIGHT, len(weights)):
         raise UndefinedScoreError(
             f"the noise rows weigh over {MAX_NOISE_WEIGHT:,}, too many to count as singletons; "
@@ -34,23 +33,12 @@ def table_of(
         )
     repeats = np.where(is_spread, weights, weights > 0).astype(np.int64)
     counts = np.where(is_spread, 1, weights).astype(np.int64).repeat(repeats)
-    first, second = (_repeated(side, repeats).with_noise(noise) for side in (first, second))
+    first, second = (
+        noise.for_external(side.with_codes(side.codes.repeat(repeats))) for side in (first, second)
+    )
     kept = (first.codes != LEFT_OUT) & (second.codes != LEFT_OUT)
     if not kept.any():
         raise UndefinedScoreError("no row of any weight is in a cluster on both sides")
+    codes = np.arange(max(len(first.sizes), len(second.sizes)))
     cells = first.codes[kept], second.codes[kept], counts[kept]
-    return Contingency.from_cells(*cells, first.names, second.names, runner.n_jobs)
-
-
-def regrouped(codes: NDArray[np.int32], names: NDArray[np.generic]) -> Partition:
-    """The partition of some rows' codes, less the clusters that have none of those rows."""
-    sizes = np.bincount(codes, minlength=len(names))
-    is_present = sizes > 0
-    if is_present.all():
-        return Partition(codes, names, sizes)
-    renumbered = (is_present.cumsum() - 1).astype(np.int32)
-    return Partition(renumbered[codes], names[is_present], sizes[is_present])
-
-
-def _repeated(partition: Partition, repeats: NDArray[np.int64]) -> Partition:
-    return regrouped(partition.codes.repeat(repeats), partition.names)
+    return Contingency.from_cells(*cells, codes, codes, runner.n_jobs).named(first, second)

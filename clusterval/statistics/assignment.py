@@ -12,7 +12,16 @@ DENSE_CELLS = 40_000
 
 
 def best_assignment(table: CountTable) -> NDArray[np.intp]:
-    """The cells, in order, of a heaviest set with no two in one row or column."""
+    """The cells, in order, of a heaviest set with no two in one row or column, and no noise."""
+    if table.is_noise is not None:
+        cells = np.flatnonzero(~table.is_noise[table.columns])
+        if not len(cells):
+            return cells
+        numbers = np.arange(max(table.shape))
+        counted = table.rows[cells], table.columns[cells], table.counts[cells]
+        return cells[
+            best_assignment(CountTable.from_cells(*counted, numbers, numbers, table.n_jobs))
+        ]
     n_classes, n_clusters = table.shape
     partners, weights = np.full(n_classes, -1, np.int32), table.counts.astype(float)
     if n_classes * n_clusters <= DENSE_CELLS:

@@ -1,13 +1,14 @@
 """The sparse table of two partitions, and the sums over it that the external indices share."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clusterval._kernels.counting import Cells, Pack, Tally
+from clusterval.inputs.alignment import check_lengths
 from clusterval.inputs.partition import LEFT_OUT, Partition
 from clusterval.inputs.slots import Slots, coded_slots, measured
 from clusterval.runtime.cores import check_n_jobs
@@ -21,7 +22,7 @@ DENSE_CELLS_PER_ROW = 3
 # A dense table this small is faster whatever the number of rows.
 DENSE_CELLS = 2048
 
-ALL_NOISE = "every row is left out as noise: there is nothing to compare"
+ALL_NOISE = "every row is left out, as noise or for want of a class: there is nothing to compare"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,22 +45,34 @@ class CountTable:
     """The number of rows counted."""
     n_jobs: int | None = None
     """The threads for any later work on the table."""
+    is_noise: NDArray[np.bool_] | None = None
+    """Which of the clusters are noise, and so cannot be matched with a class; None if none is."""
 
     @classmethod
     def from_partitions(cls, reference: Partition, clustering: Partition, runner: Runner) -> Self:
         """Count the rows that neither partition leaves out."""
         first, second = reference.codes, clustering.codes
-        check_lengths(first, second, ("reference", "labels"))
+        check_lengths(reference=len(first), labels=len(second))
         if min(reference.sizes.sum(), clustering.sizes.sum()) < len(first):
             kept = (first != LEFT_OUT) & (second != LEFT_OUT)
             first, second = first[kept], second[kept]
         if not len(first):
             raise UndefinedScoreError(ALL_NOISE)
-        classes = coded_slots(first, len(reference.sizes), lambda: reference.names, in_order=True)
-        clusters = coded_slots(
-            second, len(clustering.sizes), lambda: clustering.names, in_order=True
+        classes, clusters = (
+            coded_slots(codes, k, partial(np.arange, k), in_order=True)
+            for codes, k in ((first, len(reference.sizes)), (second, len(clustering.sizes)))
         )
-        return cls.from_slots(classes, clusters, runner, named=True)
+        return cls.from_slots(classes, clusters, runner, named=True).named(reference, clustering)
+
+    def named(self, reference: Partition, clustering: Partition) -> Self:
+        """Given a table whose names are the codes of two partitions, use their labels instead."""
+        is_noise = None if clustering.is_noise is None else clustering.is_noise[self.cluster_names]
+        return replace(
+            self,
+            class_names=reference.names[self.class_names],
+            cluster_names=clustering.names[self.cluster_names],
+            is_noise=is_noise,
+        )
 
     @classmethod
     def from_slots(cls, first: Slots, second: Slots, runner: Runner, *, named: bool) -> Self:
@@ -172,15 +185,6 @@ class CountTable:
             return False
         expected = np.outer(self.class_sizes.astype(object), self.cluster_sizes.astype(object))
         return np.array_equal(self.counts.astype(object) * self.n, expected.ravel())
-
-
-def check_lengths(first: NDArray[Any], second: NDArray[Any], arguments: tuple[str, str]) -> None:
-    """Refuse two labelings that cannot be of the same rows."""
-    if len(first) != len(second):
-        raise ValueError(
-            f"{arguments[0]} has {len(first):,} rows and {arguments[1]} has {len(second):,}; "
-            "their lengths must be equal, with one label for each row"
-        )
 
 
 def _sums(groups: NDArray[Any], counts: NDArray[Any], n_groups: int) -> NDArray[Any]:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clusterval.inputs.lazy import refuse_dask
+from clusterval.inputs.tables import check_container
 from clusterval.statistics.contingency import CountTable
 
 MAX_COUNT = 2**63
@@ -30,6 +31,8 @@ def read_cells(
     refuse_dask(table, argument)
     sparse = sys.modules.get("scipy.sparse")
     is_sparse = sparse is not None and sparse.issparse(table)
+    if not is_sparse:
+        check_container(table, argument)
     array: Any = table.tocoo() if is_sparse else _as_array(table)
     if array.ndim != 2 or array.dtype.kind not in "biufO":
         raise ValueError(

@@ -1,5 +1,6 @@
 """The statistics of one clustering, each computed once however many indices read it."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from clusterval.inputs.clustering import Clustering
 from clusterval.inputs.points import Points, check_points
 from clusterval.runtime.notices import RowError
 from clusterval.runtime.runner import Runner
+from clusterval.statistics.distances.bounds import Bounds
 from clusterval.statistics.distances.centroids import nearest_centroids
 from clusterval.statistics.distances.nearness import Nearness
 from clusterval.statistics.groups import Groups, group_rows
@@ -83,6 +85,11 @@ class Geometry:
                 refuse_underflow(self.mean_squares(moments))
         self._moments = moments
         return moments
+
+    @cached_property
+    def bounds(self) -> Bounds:
+        """What the moments say of each cluster's shape."""
+        return Bounds(self.moments(skews=True))
 
     def mean_squares(
         self,

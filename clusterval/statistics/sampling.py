@@ -41,13 +41,13 @@ def stratified_mean(
     confidence: float,
     max_draws: float,
     rng: np.random.Generator,
-    unseen: float = 0,
+    largest: float,
 ) -> Interval | None:
     """Sample without replacement until the half-width is within `tol`; None if too costly.
 
-    The population is numbered stratum by stratum, and `values_at` takes those numbers. If rare
-    values can be `unseen` away from the rest of their stratum, the interval also allows for as many
-    of them as the sample could have missed.
+    The population is numbered stratum by stratum, and `values_at` takes those numbers. No value
+    is larger in size than `largest`, nor are two over 2 apart. The interval allows for as many
+    such extreme values as the sample could have missed.
     """
     from statistics import NormalDist
 
@@ -62,12 +62,14 @@ def stratified_mean(
             return None
         fresh = _draw(starts, sizes, wanted.astype(np.int64), np.sort(ranks), rng)
         ranks, values = np.append(ranks, fresh), np.append(values, values_at(fresh))
-        mean, variance = _mean_and_variance(sizes, starts.searchsorted(ranks, "right") - 1, values)
+        strata = starts.searchsorted(ranks, "right") - 1
+        mean, variance = _mean_and_variance(sizes, strata, values)
+        unseen = min(largest + np.abs(np.bincount(strata, values) / np.bincount(strata)).max(), 2)
         spread = STOPPING_MARGIN * z * math.sqrt(variance)
         missed = -math.log(1 - confidence) * ((sizes / wanted).max() - 1) / sizes.sum()
         half_width = max(spread, unseen * missed)
         if half_width <= tol:
-            return Interval(mean, half_width)
+            return Interval(mean, float(half_width))
         # Variance falls as 1 / draws - 1 / population.
         excess = max(min(spread / tol, 1e9) ** 2, half_width / tol)
         sampled = len(ranks) / sizes.sum()

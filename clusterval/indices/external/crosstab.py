@@ -1,5 +1,6 @@
 """The contingency table that users hold, and the one place where labels become a table."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -7,14 +8,15 @@ from numpy.typing import NDArray
 
 from clusterval.indices.external import information, matching, pair_counting
 from clusterval.indices.external.information import Average
-from clusterval.inputs.alignment import check_alignment
+from clusterval.indices.parameters import documented
+from clusterval.inputs.alignment import check_alignment, check_lengths
 from clusterval.inputs.labels import read_labels
 from clusterval.inputs.lazy import is_dask
-from clusterval.inputs.partition import NoisePolicy
+from clusterval.inputs.noise import Noise, NoisePolicy
 from clusterval.runtime.extras import require
 from clusterval.runtime.results import jsonable, text_table
 from clusterval.runtime.runner import Runner
-from clusterval.statistics.contingency import CountTable, check_lengths
+from clusterval.statistics.contingency import CountTable
 from clusterval.statistics.contingency_arrays import (
     counts_as,
     dense_table,
@@ -67,7 +69,8 @@ class Contingency(CountTable):
         >>> Contingency.from_counts([[3, 1], [1, 3]]).ari()
         0.125
         """
-        return cls.from_cells(*read_cells(table, "table"), n_jobs)
+        counted = cls.from_cells(*read_cells(table, "table"), n_jobs)
+        return replace(counted, is_noise=Noise().among(counted.cluster_names))
 
     def rand(self) -> float:
         """The Rand index; see `rand_score`."""
@@ -211,8 +214,14 @@ class Contingency(CountTable):
         return f"Contingency of {self.n:,} rows: {size}\n{body}"
 
 
+@documented
 def contingency(
-    reference: Any, labels: Any, *, noise: NoisePolicy | None = None, n_jobs: int | None = None
+    reference: Any,
+    labels: Any,
+    *,
+    noise: NoisePolicy | None = None,
+    noise_label: Any = None,
+    n_jobs: int | None = None,
 ) -> Contingency:
     """Cross-tabulate two partitions once, to read any number of indices from the table.
 
@@ -222,10 +231,8 @@ def contingency(
         Each row's class: a list, an array, or a pandas, polars or pyarrow column.
     labels : array-like of shape (n,)
         Each row's cluster.
-    noise : {"cluster", "exclude", "singletons"}, optional
-        What the label -1 means, on either side. By default it is a cluster like any other.
-    n_jobs : int, optional
-        Threads to use. By default, every core that this process may use.
+    {noise}
+    {n_jobs}
 
     Returns
     -------
@@ -247,13 +254,15 @@ def contingency(
     >>> round(table.ari(), 4), table.purity()
     (0.1667, 0.8)
     """
-    return tabulate(reference, labels, noise, n_jobs, ("reference", "labels"), named=True)
+    return tabulate(
+        reference, labels, Noise(noise, noise_label), n_jobs, ("reference", "labels"), named=True
+    )
 
 
 def tabulate(
     reference: Any,
     labels: Any,
-    noise: NoisePolicy | None,
+    noise: Noise,
     n_jobs: int | None,
     arguments: tuple[str, str] = ("labels_true", "labels_pred"),
     *,
@@ -270,15 +279,16 @@ def tabulate(
             return tabulate_chunks(reference, labels, noise, runner, arguments)
         first = read_labels(reference, arguments[0], runner)
         second = read_labels(labels, arguments[1], runner)
-        check_lengths(first.column[0], second.column[0], arguments)
-        if type(labels) is not np.ndarray:
-            check_alignment(**{arguments[0]: reference, arguments[1]: labels})
-        if noise not in (None, "cluster"):
-            classes, clusters = (
-                side.partition(runner).with_noise(noise) for side in (first, second)
+        if len(first.column[0]) != len(second.column[0]) or type(labels) is not np.ndarray:
+            check_lengths(
+                **{arguments[0]: len(first.column[0]), arguments[1]: len(second.column[0])}
             )
-            return Contingency.from_partitions(classes, clusters, runner)
-        return Contingency.from_slots(first, second, runner, named=named)
+            check_alignment(**{arguments[0]: reference, arguments[1]: labels})
+        if noise.changes_tables:
+            clusters = noise.for_external(noise.marked(second.partition(runner)))
+            return Contingency.from_partitions(first.partition(runner), clusters, runner)
+        table = Contingency.from_slots(first, second, runner, named=named)
+        return replace(table, is_noise=noise.among(table.cluster_names)) if named else table
 
 
 def _short(name: Any) -> str:

@@ -13,7 +13,7 @@ from clusterval.runtime.results import jsonable, text_table
 from clusterval.statistics.assignment import best_assignment
 from clusterval.statistics.contingency import CountTable
 
-RULE = "one-to-one, covering the most rows; groups that share no row are never paired"
+RULE = "one-to-one, covering the most rows; groups that share no row are never paired, nor is noise"
 
 
 @dataclass(frozen=True, repr=False)

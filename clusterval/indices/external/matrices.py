@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from clusterval.indices.external.crosstab import Contingency, tabulate
 from clusterval.indices.parameters import documented
-from clusterval.inputs.partition import NoisePolicy
+from clusterval.inputs.noise import Noise, NoisePolicy
 from clusterval.statistics.contingency_arrays import (
     counts_as,
     dense_table,
@@ -28,6 +28,7 @@ def contingency_matrix(
     sparse: bool = False,
     dtype: Any = np.int64,
     noise: NoisePolicy | None = None,
+    noise_label: Any = None,
     n_jobs: int | None = None,
 ) -> Any:
     """The number of rows that each class shares with each cluster, as a plain array.
@@ -59,7 +60,7 @@ def contingency_matrix(
         raise ValueError("eps would fill every cell, so it cannot be used with sparse=True")
     if eps is not None and not (isinstance(eps, Real) and 0 <= eps < np.inf):
         raise ValueError(f"eps must be None or a finite number, 0 or more, not {eps!r}")
-    table = tabulate(labels_true, labels_pred, noise, n_jobs, named=True)
+    table = tabulate(labels_true, labels_pred, Noise(noise, noise_label), n_jobs, named=True)
     counts = counts_as(table.counts, dtype)
     if sparse:
         from scipy.sparse import csr_matrix
@@ -79,6 +80,7 @@ def pair_confusion_matrix(
     labels_pred: Any,
     *,
     noise: NoisePolicy | None = None,
+    noise_label: Any = None,
     n_jobs: int | None = None,
 ) -> NDArray[Any]:
     """Ordered pairs of rows, by whether each partition puts them together.
@@ -100,7 +102,7 @@ def pair_confusion_matrix(
     >>> cv.pair_confusion_matrix([0, 0, 1, 1], [0, 0, 1, 2]).tolist()
     [[8, 0], [2, 2]]
     """
-    table = tabulate(labels_true, labels_pred, noise, n_jobs)
+    table = tabulate(labels_true, labels_pred, Noise(noise, noise_label), n_jobs)
     together, split, merged, apart = table.pairs
     dtype = np.int64 if table.n <= MAX_NATIVE_ROWS else object
     return 2 * np.array([[apart, merged], [split, together]], dtype)
@@ -113,6 +115,7 @@ def mutual_info_score(
     *,
     contingency: Any = None,
     noise: NoisePolicy | None = None,
+    noise_label: Any = None,
     n_jobs: int | None = None,
 ) -> float:
     """The mutual information of two partitions.
@@ -137,8 +140,8 @@ def mutual_info_score(
     0.6931
     """
     if contingency is None:
-        return tabulate(labels_true, labels_pred, noise, n_jobs).mutual_info()
-    if noise not in (None, "cluster"):
+        return tabulate(labels_true, labels_pred, Noise(noise, noise_label), n_jobs).mutual_info()
+    if Noise(noise, noise_label).changes_tables:
         raise ValueError("noise= needs labels: it cannot be applied to a given contingency table")
     return _given(contingency, n_jobs, fractions=True).mutual_info()
 

@@ -5,7 +5,7 @@ from typing import Any
 from clusterval.indices.external.crosstab import tabulate
 from clusterval.indices.external.information import Average
 from clusterval.indices.parameters import documented
-from clusterval.inputs.partition import NoisePolicy
+from clusterval.inputs.noise import Noise, NoisePolicy
 
 
 @documented
@@ -14,6 +14,7 @@ def rand_score(
     labels_pred: Any,
     *,
     noise: NoisePolicy | None = None,
+    noise_label: Any = None,
     n_jobs: int | None = None,
 ) -> float:
     """The Rand index: the share of pairs of rows that both partitions treat alike.
@@ -35,7 +36,7 @@ def rand_score(
     >>> round(cv.rand_score([0, 0, 1, 1], [0, 0, 1, 2]), 4)
     0.8333
     """
-    return tabulate(labels_true, labels_pred, noise, n_jobs).rand()
+    return tabulate(labels_true, labels_pred, Noise(noise, noise_label), n_jobs).rand()
 
 
 @documented
@@ -44,6 +45,7 @@ def adjusted_rand_score(
     labels_pred: Any,
     *,
     noise: NoisePolicy | None = None,
+    noise_label: Any = None,
     n_jobs: int | None = None,
 ) -> float:
     """The adjusted Rand index: agreement on pairs of rows, corrected for chance.
@@ -65,7 +67,7 @@ def adjusted_rand_score(
     >>> round(cv.adjusted_rand_score([0, 0, 1, 1], [0, 0, 1, 2]), 4)
     0.5714
     """
-    return tabulate(labels_true, labels_pred, noise, n_jobs).ari()
+    return tabulate(labels_true, labels_pred, Noise(noise, noise_label), n_jobs).ari()
 
 
 @documented
@@ -74,6 +76,7 @@ def fowlkes_mallows_score(
     labels_pred: Any,
     *,
     noise: NoisePolicy | None = None,
+    noise_label: Any = None,
     n_jobs: int | None = None,
 ) -> float:
     """The Fowlkes-Mallows index: the geometric mean of the precision and recall of pairs.
@@ -95,7 +98,7 @@ def fowlkes_mallows_score(
     >>> round(cv.fowlkes_mallows_score([0, 0, 1, 1], [0, 0, 1, 2]), 4)
     0.7071
     """
-    return tabulate(labels_true, labels_pred, noise, n_jobs).fowlkes_mallows()
+    return tabulate(labels_true, labels_pred, Noise(noise, noise_label), n_jobs).fowlkes_mallows()
 
 
 @documented
@@ -105,6 +108,7 @@ def normalized_mutual_info_score(
     *,
     average_method: Average = "arithmetic",
     noise: NoisePolicy | None = None,
+    noise_label: Any = None,
     n_jobs: int | None = None,
 ) -> float:
     """Mutual information over an average of the two partitions' entropies.
@@ -127,7 +131,7 @@ def normalized_mutual_info_score(
     >>> round(cv.normalized_mutual_info_score([0, 0, 1, 1], [0, 0, 1, 2]), 4)
     0.8
     """
-    return tabulate(labels_true, labels_pred, noise, n_jobs).nmi(average_method)
+    return tabulate(labels_true, labels_pred, Noise(noise, noise_label), n_jobs).nmi(average_method)
 
 
 @documented
@@ -137,6 +141,7 @@ def adjusted_mutual_info_score(
     *,
     average_method: Average = "arithmetic",
     noise: NoisePolicy | None = None,
+    noise_label: Any = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> float:
@@ -161,7 +166,9 @@ def adjusted_mutual_info_score(
     >>> round(cv.adjusted_mutual_info_score([0, 0, 1, 1], [0, 0, 1, 2]), 4)
     0.5714
     """
-    return tabulate(labels_true, labels_pred, noise, n_jobs).ami(average_method, progress=progress)
+    return tabulate(labels_true, labels_pred, Noise(noise, noise_label), n_jobs).ami(
+        average_method, progress=progress
+    )
 
 
 @documented
@@ -170,6 +177,7 @@ def homogeneity_score(
     labels_pred: Any,
     *,
     noise: NoisePolicy | None = None,
+    noise_label: Any = None,
     n_jobs: int | None = None,
 ) -> float:
     """How far each cluster holds rows of one class only.
@@ -191,7 +199,7 @@ def homogeneity_score(
     >>> round(cv.homogeneity_score([0, 0, 1, 1], [0, 0, 1, 2]), 4)
     1.0
     """
-    return tabulate(labels_true, labels_pred, noise, n_jobs).homogeneity()
+    return tabulate(labels_true, labels_pred, Noise(noise, noise_label), n_jobs).homogeneity()
 
 
 @documented
@@ -200,6 +208,7 @@ def completeness_score(
     labels_pred: Any,
     *,
     noise: NoisePolicy | None = None,
+    noise_label: Any = None,
     n_jobs: int | None = None,
 ) -> float:
     """How far each class lies in one cluster only.
@@ -221,7 +230,7 @@ def completeness_score(
     >>> round(cv.completeness_score([0, 0, 1, 1], [0, 0, 1, 2]), 4)
     0.6667
     """
-    return tabulate(labels_true, labels_pred, noise, n_jobs).completeness()
+    return tabulate(labels_true, labels_pred, Noise(noise, noise_label), n_jobs).completeness()
 
 
 @documented
@@ -231,6 +240,7 @@ def v_measure_score(
     *,
     beta: float = 1.0,
     noise: NoisePolicy | None = None,
+    noise_label: Any = None,
     n_jobs: int | None = None,
 ) -> float:
     """The V-measure: the weighted harmonic mean of homogeneity and completeness.
@@ -253,7 +263,7 @@ def v_measure_score(
     >>> round(cv.v_measure_score([0, 0, 1, 1], [0, 0, 1, 2]), 4)
     0.8
     """
-    return tabulate(labels_true, labels_pred, noise, n_jobs).v_measure(beta)
+    return tabulate(labels_true, labels_pred, Noise(noise, noise_label), n_jobs).v_measure(beta)
 
 
 @documented
@@ -263,6 +273,7 @@ def homogeneity_completeness_v_measure(
     *,
     beta: float = 1.0,
     noise: NoisePolicy | None = None,
+    noise_label: Any = None,
     n_jobs: int | None = None,
 ) -> tuple[float, float, float]:
     """Homogeneity, completeness and the V-measure, from one table.
@@ -285,7 +296,7 @@ def homogeneity_completeness_v_measure(
     >>> cv.homogeneity_completeness_v_measure([0, 0, 1, 1], [0, 0, 0, 0])
     (0.0, 1.0, 0.0)
     """
-    table = tabulate(labels_true, labels_pred, noise, n_jobs)
+    table = tabulate(labels_true, labels_pred, Noise(noise, noise_label), n_jobs)
     return table.homogeneity(), table.completeness(), table.v_measure(beta)
 
 
@@ -295,6 +306,7 @@ def variation_of_information(
     labels_pred: Any,
     *,
     noise: NoisePolicy | None = None,
+    noise_label: Any = None,
     n_jobs: int | None = None,
 ) -> float:
     """The variation of information: a true distance between partitions.
@@ -316,7 +328,9 @@ def variation_of_information(
     >>> round(cv.variation_of_information([0, 0, 1, 1], [0, 0, 1, 2]), 4)
     0.3466
     """
-    return tabulate(labels_true, labels_pred, noise, n_jobs).variation_of_information()
+    return tabulate(
+        labels_true, labels_pred, Noise(noise, noise_label), n_jobs
+    ).variation_of_information()
 
 
 @documented
@@ -325,6 +339,7 @@ def matched_accuracy_score(
     labels_pred: Any,
     *,
     noise: NoisePolicy | None = None,
+    noise_label: Any = None,
     n_jobs: int | None = None,
 ) -> float:
     """Accuracy under the best one-to-one assignment of clusters to classes.
@@ -338,7 +353,7 @@ def matched_accuracy_score(
     Returns
     -------
     float
-        From 0 to 1. Rows in a group left without a partner count as errors.
+        From 0 to 1. Noise, and rows in a group left without a partner, count as errors.
 
     Examples
     --------
@@ -346,7 +361,9 @@ def matched_accuracy_score(
     >>> round(cv.matched_accuracy_score([0, 0, 1, 1], [0, 0, 1, 2]), 4)
     0.75
     """
-    return tabulate(labels_true, labels_pred, noise, n_jobs).matched_accuracy()
+    return tabulate(
+        labels_true, labels_pred, Noise(noise, noise_label), n_jobs, named=True
+    ).matched_accuracy()
 
 
 @documented
@@ -355,6 +372,7 @@ def purity_score(
     labels_pred: Any,
     *,
     noise: NoisePolicy | None = None,
+    noise_label: Any = None,
     n_jobs: int | None = None,
 ) -> float:
     """The share of rows in their cluster's largest class. Clusters may share a class.
@@ -376,4 +394,4 @@ def purity_score(
     >>> round(cv.purity_score([0, 0, 1, 1], [0, 0, 1, 2]), 4)
     1.0
     """
-    return tabulate(labels_true, labels_pred, noise, n_jobs).purity()
+    return tabulate(labels_true, labels_pred, Noise(noise, noise_label), n_jobs).purity()

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from clusterval.indices.internal.routing import check_geometry
 from clusterval.indices.parameters import documented
 from clusterval.indices.score import Score
-from clusterval.inputs.partition import NoisePolicy
+from clusterval.inputs.noise import Noise, NoisePolicy
 from clusterval.runtime.runner import Runner
 from clusterval.statistics.geometry import Geometry
 from clusterval.statistics.moments import Moments
@@ -51,6 +51,7 @@ def davies_bouldin_score(
     *,
     q: float = 1,
     noise: NoisePolicy | None = None,
+    noise_label: Any = None,
     sample_weight: Any = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -83,5 +84,5 @@ def davies_bouldin_score(
     if not isinstance(q, Real) or not float(q) >= LEAST_Q:
         raise ValueError(f"q must be a number of at least {LEAST_Q}, not {q!r}")
     with Runner(n_jobs, progress) as runner:
-        geometry = check_geometry(X, labels, runner, noise, sample_weight)
+        geometry = check_geometry(X, labels, runner, Noise(noise, noise_label), sample_weight)
         return davies_bouldin_of(geometry, float(q)).announced()

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from clusterval.indices.parameters import documented
 from clusterval.indices.score import Score
 from clusterval.inputs.clustering import check_clustering
-from clusterval.inputs.partition import NoisePolicy, Partition
+from clusterval.inputs.noise import Noise, NoisePolicy
+from clusterval.inputs.partition import Partition
 from clusterval.runtime.extras import require
 from clusterval.runtime.notices import ConventionWarning, UndefinedScoreError, warn
 from clusterval.runtime.results import jsonable, text_table
@@ -111,6 +112,7 @@ def dbcv(
     *,
     metric: str = "sqeuclidean",
     noise: NoisePolicy | None = None,
+    noise_label: Any = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> DBCV:
@@ -122,7 +124,8 @@ def dbcv(
     metric : str
         "sqeuclidean", as in the code of DBCV's authors; or "euclidean", "cosine" or "correlation".
     noise : str, optional
-        By default the label -1 is noise, which scores 0. With "cluster" it is a cluster.
+        By default noise rows score 0. With "cluster" they are scored as a cluster.
+    {noise_label}
     {n_jobs}
     {progress}
 
@@ -138,8 +141,8 @@ def dbcv(
     ([0.9375, 0.75], 0.8)
     """
     with Runner(n_jobs, progress) as runner:
-        policy = "exclude" if noise is None else noise
-        geometry = Geometry(check_clustering(X, labels, runner, policy, None, metric), runner)
+        rule = Noise(noise or "exclude", noise_label)
+        geometry = Geometry(check_clustering(X, labels, runner, rule, None, metric), runner)
         result = _validate(geometry, gauge_for(geometry, "DBCV", SQUARED_FAMILY))
     if COINCIDENT in result.notes:
         warn(COINCIDENT, ConventionWarning)
@@ -153,6 +156,7 @@ def dbcv_score(
     *,
     metric: str = "sqeuclidean",
     noise: NoisePolicy | None = None,
+    noise_label: Any = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> float:
@@ -164,7 +168,8 @@ def dbcv_score(
     metric : str
         "sqeuclidean", as in the code of DBCV's authors; or "euclidean", "cosine" or "correlation".
     noise : str, optional
-        By default the label -1 is noise, which scores 0. With "cluster" it is a cluster.
+        By default noise rows score 0. With "cluster" they are scored as a cluster.
+    {noise_label}
     {n_jobs}
     {progress}
 
@@ -179,4 +184,12 @@ def dbcv_score(
     >>> cv.dbcv_score([0, 1, 5, 7, 90], [0, 0, 1, 1, -1])
     0.675
     """
-    return dbcv(X, labels, metric=metric, noise=noise, n_jobs=n_jobs, progress=progress).score
+    return dbcv(
+        X,
+        labels,
+        metric=metric,
+        noise=noise,
+        noise_label=noise_label,
+        n_jobs=n_jobs,
+        progress=progress,
+    ).score

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from clusterval.indices.internal.routing import check_geometry
 from clusterval.indices.parameters import documented
 from clusterval.indices.score import Score
-from clusterval.inputs.partition import NoisePolicy
+from clusterval.inputs.noise import Noise, NoisePolicy
 from clusterval.runtime.extras import require
 from clusterval.runtime.results import cell_text, jsonable, text_table
 from clusterval.runtime.runner import Runner
@@ -80,6 +80,7 @@ def dispersion(
     labels: Any,
     *,
     noise: NoisePolicy | None = None,
+    noise_label: Any = None,
     sample_weight: Any = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -106,7 +107,7 @@ def dispersion(
     (4.0, 100.0, [[1.0], [11.0]])
     """
     with Runner(n_jobs, progress) as runner:
-        geometry = check_geometry(X, labels, runner, noise, sample_weight)
+        geometry = check_geometry(X, labels, runner, Noise(noise, noise_label), sample_weight)
         clustering, moments = geometry.clustering, geometry.moments()
     sizes, names = moments.counts.astype(np.int64), clustering.partition.names
     return Dispersion(
@@ -120,6 +121,7 @@ def calinski_harabasz_score(
     labels: Any,
     *,
     noise: NoisePolicy | None = None,
+    noise_label: Any = None,
     sample_weight: Any = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -147,5 +149,5 @@ def calinski_harabasz_score(
     50.0
     """
     with Runner(n_jobs, progress) as runner:
-        geometry = check_geometry(X, labels, runner, noise, sample_weight)
+        geometry = check_geometry(X, labels, runner, Noise(noise, noise_label), sample_weight)
         return calinski_harabasz_of(geometry).announced()

@@ -8,7 +8,7 @@ import numpy as np
 from clusterval.indices.parameters import documented
 from clusterval.indices.score import Score
 from clusterval.inputs.clustering import check_clustering
-from clusterval.inputs.partition import NoisePolicy
+from clusterval.inputs.noise import Noise, NoisePolicy
 from clusterval.runtime.runner import Runner
 from clusterval.statistics.extremes.diameters import largest_diameter
 from clusterval.statistics.extremes.gauge import SQUARED_FAMILY, gauge_for
@@ -47,6 +47,7 @@ def dunn_score(
     *,
     metric: str = "euclidean",
     noise: NoisePolicy | None = None,
+    noise_label: Any = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
     **kwds: Any,
@@ -79,5 +80,7 @@ def dunn_score(
     4.0
     """
     with Runner(n_jobs, progress) as runner:
-        clustering = check_clustering(X, labels, runner, noise, None, metric, kwds)
+        clustering = check_clustering(
+            X, labels, runner, Noise(noise, noise_label), None, metric, kwds
+        )
         return dunn_of(Geometry(clustering, runner)).announced()

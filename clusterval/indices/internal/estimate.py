@@ -12,11 +12,12 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from clusterval.indices.internal.rough import CELLS, Strata, cells_of, rough_widths
+from clusterval.indices.internal.rough import CELLS, Strata, cells_of, largest_error, rough_widths
 from clusterval.indices.internal.routing import check_geometry
 from clusterval.indices.internal.widths import mean_width, widths_at
 from clusterval.indices.parameters import documented
-from clusterval.inputs.partition import NoisePolicy, Partition
+from clusterval.inputs.noise import Noise, NoisePolicy
+from clusterval.inputs.partition import Partition
 from clusterval.inputs.space import Metric
 from clusterval.inputs.weights import cluster_counts
 from clusterval.runtime.results import jsonable
@@ -83,8 +84,8 @@ class Population(Protocol):
 
     is_single: bool
     """Whether X is stored in float32."""
-    is_euclidean: bool
-    """Whether the rough silhouettes are of the same distance as the true ones."""
+    largest_error: float
+    """After `stratify`: no row's silhouette is further than this from its rough one."""
     max_draws: float
     """The most rows worth sampling; 0 if the exact score needs no pairs."""
     n_scored: int
@@ -92,8 +93,11 @@ class Population(Protocol):
     def exact_mean(self) -> float:
         """Score every row."""
 
-    def stratify(self) -> tuple[NDArray[np.int64], float]:
-        """Number the rows stratum by stratum. Return the strata's sizes and the rough mean."""
+    def stratify(self, n_draws: int) -> tuple[NDArray[np.int64], float]:
+        """Number the rows stratum by stratum. Return the strata's sizes and the rough mean.
+
+        `n_draws` is about how many rows will be sampled.
+        """
 
     def errors_at(self, ranks: NDArray[np.int64]) -> NDArray[np.float64]:
         """The silhouettes, less the rough ones, of the rows with these numbers."""
@@ -115,12 +119,15 @@ def estimate_of(
     rounding = ROUNDING["float32" if rows.is_single else "float64"]
     max_draws = min(n * MAX_SAMPLED_SHARE, rows.max_draws)
     if max_draws > FIRST_ROUND and tol > 2 * rounding:
-        sizes, rough_mean = rows.stratify()
-        # The rough silhouette exposes odd rows only under its own distance. Under any other, a
-        # row that the sample missed could be anywhere from -1 to 1.
-        unseen = 0 if rows.is_euclidean else 2
+        sizes, rough_mean = rows.stratify(int(min(1 / tol, n)))
         if error := stratified_mean(
-            sizes, rows.errors_at, tol - 2 * rounding, confidence, max_draws, generator, unseen
+            sizes,
+            rows.errors_at,
+            tol - 2 * rounding,
+            confidence,
+            max_draws,
+            generator,
+            rows.largest_error,
         ):
             score, reach = min(max(rough_mean + error.mean, -1), 1), error.half_width + rounding
             low, high = max(score - reach, -1), min(score + reach, 1)
@@ -136,10 +143,7 @@ class _Rows:
         self._geometry, self._method = geometry, method_for(geometry)
         space = geometry.clustering.space
         self.is_single: bool = space.values.dtype.itemsize <= 4
-        self.is_euclidean = (space.kind, space.metric) == (
-            "dense",
-            "euclidean",
-        ) and not space.options
+        self.largest_error = math.inf
         self.max_draws = math.inf if self._method.needs_pairs else 0
         self.n_scored = 0
 
@@ -147,16 +151,21 @@ class _Rows:
         clustering = self._geometry.clustering
         return mean_width(clustering, widths_at(clustering, self._method(), clustering.scored))
 
-    def stratify(self) -> tuple[NDArray[np.int64], float]:
+    def stratify(self, n_draws: int) -> tuple[NDArray[np.int64], float]:
         geometry = self._geometry
         clustering, runner = geometry.clustering, geometry.runner
         codes, weights = clustering.partition.codes, clustering.weights
-        if clustering.space.kind == "dense":
+        space = clustering.space
+        if space.kind == "dense":
             # With skews, since the bounds will ask for them.
             moments = geometry.moments(skews=True)
             rough, neighbors = rough_widths(
                 geometry.points, codes, moments, clustering.sizes, runner
             )
+            if space.metric == "euclidean" and not space.options:
+                bounds = geometry.bounds
+                bounds.tighten(geometry.points, weights, geometry.members, n_draws, runner)
+                self.largest_error = largest_error(bounds)
         else:
             rough, neighbors = np.zeros(len(codes)), codes.astype(np.int64)
         cells = cells_of(rough)
@@ -191,6 +200,7 @@ def estimate_silhouette(
     rng: Any = None,
     metric: Metric = "euclidean",
     noise: NoisePolicy | None = None,
+    noise_label: Any = None,
     sample_weight: Any = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -233,5 +243,7 @@ def estimate_silhouette(
     """
     check_precision(tol, confidence)
     with Runner(n_jobs, progress) as runner:
-        geometry = check_geometry(X, labels, runner, noise, sample_weight, metric, kwds)
+        geometry = check_geometry(
+            X, labels, runner, Noise(noise, noise_label), sample_weight, metric, kwds
+        )
         return estimate_of(geometry, tol, confidence, rng)

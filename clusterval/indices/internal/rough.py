@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from clusterval.indices.internal.widths import widths
 from clusterval.inputs.points import Points
 from clusterval.runtime.runner import Runner
+from clusterval.statistics.distances.bounds import Bounds
 from clusterval.statistics.distances.centroids import nearest_centroids
 from clusterval.statistics.moments import Moments
 
@@ -36,6 +37,19 @@ def rough_widths(
     found.nearest[codes < 0] = 0
     own, nearest = np.sqrt(found.own, out=found.own), np.sqrt(found.nearest, out=found.nearest)
     return widths(own, nearest, codes, sizes, found.tie), found.neighbor
+
+
+def largest_error(bounds: Bounds) -> float:
+    """A bound on how far any row's silhouette is from its rough one.
+
+    Both the true and the rough mean distance lie a known share below the root mean square, and a
+    silhouette moves by no more than log(b / a) does.
+    """
+    moments = bounds.moments
+    rms = np.sqrt(moments.spread)
+    rough_shares = np.divide(moments.radius, rms, out=np.ones_like(rms), where=rms > 0)
+    with np.errstate(divide="ignore"):
+        return float(-np.log(rough_shares.min() * bounds.least_shares().min()))
 
 
 def cells_of(rough: Floats) -> NDArray[np.intp]:

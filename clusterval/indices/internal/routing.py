@@ -5,7 +5,7 @@ from typing import Any
 
 from clusterval.inputs.clustering import check_clustering
 from clusterval.inputs.lazy import is_dask
-from clusterval.inputs.partition import NoisePolicy
+from clusterval.inputs.noise import Noise
 from clusterval.inputs.space import Metric
 from clusterval.runtime.runner import Runner
 from clusterval.statistics.geometry import Geometry
@@ -15,7 +15,7 @@ def check_geometry(
     X: Any,
     labels: Any,
     runner: Runner,
-    noise: NoisePolicy | None,
+    noise: Noise,
     sample_weight: Any,
     metric: Metric = "euclidean",
     options: Mapping[str, Any] | None = None,

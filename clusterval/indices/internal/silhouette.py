@@ -12,7 +12,7 @@ from clusterval.indices.internal.silhouette_result import Silhouette
 from clusterval.indices.internal.widths import a_and_b, mean_width, widths_at
 from clusterval.indices.parameters import documented
 from clusterval.inputs.clustering import Clustering
-from clusterval.inputs.partition import NoisePolicy
+from clusterval.inputs.noise import Noise, NoisePolicy
 from clusterval.inputs.space import Metric
 from clusterval.runtime.runner import Runner
 from clusterval.statistics.distances.methods import method_for
@@ -50,6 +50,8 @@ def silhouette_of(geometry: Geometry) -> Silhouette:
         silhouette_notes(clustering),
         partition=clustering.partition,
         k=clustering.k,
+        coverage=clustering.coverage,
+        index=clustering.index,
         neighbor_codes=found.neighbor,
         weights=None if clustering.weights is None else clustering.weights.copy(),
     )
@@ -86,6 +88,7 @@ def silhouette(
     *,
     metric: Metric = "euclidean",
     noise: NoisePolicy | None = None,
+    noise_label: Any = None,
     sample_weight: Any = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -120,7 +123,11 @@ def silhouette(
     ['high', 'high', 'low', 'low', 'low']
     """
     with Runner(n_jobs, progress) as runner:
-        return silhouette_of(check_geometry(X, labels, runner, noise, sample_weight, metric, kwds))
+        return silhouette_of(
+            check_geometry(
+                X, labels, runner, Noise(noise, noise_label), sample_weight, metric, kwds
+            )
+        )
 
 
 @documented
@@ -130,6 +137,7 @@ def silhouette_samples(
     *,
     metric: Metric = "euclidean",
     noise: NoisePolicy | None = None,
+    noise_label: Any = None,
     sample_weight: Any = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -158,8 +166,10 @@ def silhouette_samples(
     >>> cv.silhouette_samples([0, 1, 5], [0, 0, 1]).round(2).tolist()
     [0.8, 0.75, 0.0]
     """
-    options = {"noise": noise, "sample_weight": sample_weight, "n_jobs": n_jobs, **kwds}
-    return silhouette(X, labels, metric=metric, progress=progress, **options).values
+    with Runner(n_jobs, progress) as runner:
+        rule = Noise(noise, noise_label)
+        geometry = check_geometry(X, labels, runner, rule, sample_weight, metric, kwds)
+        return silhouette_of(geometry).values
 
 
 @documented
@@ -171,6 +181,7 @@ def silhouette_score(
     sample_size: int | None = None,
     random_state: Any = None,
     noise: NoisePolicy | None = None,
+    noise_label: Any = None,
     sample_weight: Any = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -206,7 +217,9 @@ def silhouette_score(
     if sample_size is not None and (not isinstance(sample_size, Integral) or sample_size < 1):
         raise ValueError(f"sample_size must be a whole number above 0, not {sample_size!r}")
     with Runner(n_jobs, progress) as runner:
-        geometry = check_geometry(X, labels, runner, noise, sample_weight, metric, kwds)
+        geometry = check_geometry(
+            X, labels, runner, Noise(noise, noise_label), sample_weight, metric, kwds
+        )
         if sample_size is None or sample_size >= geometry.clustering.total:
             return mean_silhouette(geometry)
         return sampled_mean(geometry, int(sample_size), random_state)

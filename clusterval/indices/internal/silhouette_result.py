@@ -58,6 +58,8 @@ class Silhouette:
         The label of that nearest other cluster.
     clusters : ClusterSilhouettes
         Each cluster's name, size, mean, quartiles and share of negative values.
+    coverage : float
+        The share of the rows that are not left out as noise.
     notes : tuple of str
         Conventions that bear on the result.
     """
@@ -69,6 +71,8 @@ class Silhouette:
     notes: tuple[str, ...]
     partition: Partition = field(kw_only=True)
     k: int = field(kw_only=True)
+    coverage: float = field(kw_only=True, default=1.0)
+    index: Any = field(kw_only=True, default=None)
     neighbor_codes: NDArray[np.int64] = field(kw_only=True)
     weights: Floats | None = field(kw_only=True)
 
@@ -97,13 +101,13 @@ class Silhouette:
 
     def to_dict(self) -> dict[str, Any]:
         """The scores, the per-cluster summary and the notes, as strict JSON."""
-        scores = {"score": self.score, "macro_score": self.macro_score}
+        scores = {"score": self.score, "macro_score": self.macro_score, "coverage": self.coverage}
         return jsonable({**scores, "clusters": self.clusters.columns(), "notes": self.notes})
 
     def to_frame(self) -> Any:
-        """A pandas frame with a row for each point. `clusters.to_frame()` has one per cluster."""
+        """A pandas frame with a row for each point, under the index of X or else of the labels."""
         columns = {"silhouette": self.values, "a": self.a, "b": self.b, "neighbor": self.neighbor}
-        return require("pandas", "frames").DataFrame(columns)
+        return require("pandas", "frames").DataFrame(columns, index=self.index)
 
     def plot(self, ax: Any = None) -> Any:
         """Draw each cluster's values as sorted bars, and return the figure."""

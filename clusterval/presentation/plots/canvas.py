@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clusterval.runtime.extras import require
+from clusterval.runtime.results import percent
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, SKY, RED, ORANGE, GREEN = "#0072B2", "#56B4E9", "#D55E00", "#E69F00", "#009E73"
@@ -63,6 +64,11 @@ def name_ticks(axis: Any, positions: NDArray[Any], names: Sequence[Any] | NDArra
     crowded = is_x and max(map(len, texts)) * 0.7 * font * len(texts) > points
     style = {"fontsize": font, "rotation": 90 * crowded, "parse_math": False, "usetex": False}
     axis.set_ticks(positions[kept], texts, **style)
+
+
+def coverage_text(coverage: float) -> str:
+    """What follows a score or a name, if noise was left out of it."""
+    return "" if coverage == 1 else f" ({percent(coverage)} of rows)"
 
 
 def top_legend(ax: Any) -> None:

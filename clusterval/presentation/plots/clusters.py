@@ -31,7 +31,8 @@ def plot_silhouette(result: Silhouette, ax: Any = None) -> Any:
     shapes = require("matplotlib.collections", "plot").PolyCollection
     ax.add_collection(shapes(outlines, facecolors=colors, linewidths=0, snap=False), autolim=False)
     ax.axvline(0, color=canvas.GREY, linewidth=0.8)
-    ax.axvline(result.score, color=canvas.RED, linestyle="--", label=f"mean {result.score:.3f}")
+    label = f"mean {result.score:.3f}{canvas.coverage_text(result.coverage)}"
+    ax.axvline(result.score, color=canvas.RED, linestyle="--", label=label)
     ax.set(xlabel="silhouette", ylabel="cluster", xlim=(min(values.min(), 0) - 0.05, 1))
     ax.set_ylim(len(codes) + blank * len(sizes), -blank)
     centres = sizes.cumsum() - sizes / 2 + blank * np.arange(len(sizes))

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from clusterval.indices.table import INDICES
 from clusterval.presentation.plots import canvas
+from clusterval.runtime.results import percent
 from clusterval.selection.choice import KChoice
 from clusterval.selection.gap import Gap
 from clusterval.selection.report import direction
@@ -26,6 +27,10 @@ def plot_choice(result: KChoice, ax: Any = None) -> Any:
         panel.axvline(result.best_k, color=canvas.GREY, linestyle="--", linewidth=1, label=label)
         title = INDICES[name].title if name in INDICES else name
         better = direction(name) if name in INDICES else "higher"
+        if (least := min(report.coverage for report in result.reports.values())) < 1:
+            panel.set_xlabel(
+                f"{panel.get_xlabel()}\n(clusters cover {percent(least)} of rows or more)"
+            )
         panel.set_ylabel(f"{title}\n({better} is better)")
         canvas.top_legend(panel)
     return panel.figure

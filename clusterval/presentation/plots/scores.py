@@ -28,6 +28,14 @@ def plot_comparison(result: Comparison, ax: Any = None) -> Any:
         for row in np.flatnonzero(~np.isfinite(scores)):
             place = {"transform": panel.get_yaxis_transform(), "ha": "center", "va": "center"}
             panel.text(0.5, row, str(scores[row]), color=canvas.GREY, **place)
+        for row, report in zip(positions, result.reports.values(), strict=True):
+            if INDICES[index].kind == "internal":
+                place = {
+                    "transform": panel.get_yaxis_transform(),
+                    "va": "center",
+                    "size": "x-small",
+                }
+                panel.text(1, row, canvas.coverage_text(report.coverage), **place)
         panel.set_xlabel(f"{INDICES[index].title}\n({direction(index)} is better)")
         panel.set_ylim(len(names) - 0.4, -0.6)
         panel.margins(x=0.1)

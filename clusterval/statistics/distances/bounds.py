@@ -86,6 +86,23 @@ class Bounds:
             joined.slots, joined.covariances = np.full_like(self.slots, -1), None
         return joined
 
+    def least_shares(self) -> NDArray[np.float64]:
+        """Shape (k,): no point's mean distance to a cluster is under this share of its RMS one.
+
+        It is the lower bound of `Candidates`, at the distance from the centroid where it is worst.
+        """
+        spread = self.shapes[:, 0]
+        unit = np.where(spread > 0, spread, 1)
+        variance, skew, top = (
+            self.shapes[:, 1] / unit / unit,
+            self.shapes[:, 2] / unit**1.5,
+            self.shapes[:, 3] / unit,
+        )
+        base, slope = variance + 2 * skew, 4 * top + 2 * skew
+        is_inner = slope > 2 * base
+        worst = np.divide(slope**2, 4 * (slope - base), out=base.copy(), where=is_inner)
+        return 1 / np.sqrt(1 + worst)
+
     def ceilings(
         self, points: Points, codes: NDArray[np.int32], rows: NDArray[np.int64], runner: Runner
     ) -> Nearness:

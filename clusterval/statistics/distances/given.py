@@ -16,6 +16,9 @@ from clusterval.statistics.distances.nearness import Nearness
 TOLERANCE = {2: 2e-3, 4: 1e-4, 8: 2e-7}
 # Entries sampled to find that scale.
 N_SAMPLED = 256
+# Of the sampled entries that are 0, how many are tested, and how many may be between rows that
+# differ. A few can be, in a dissimilarity that skips missing values.
+N_ZEROS_TESTED, FALSE_ZEROS = 32, 7
 # The matrix is read once if n x k sums fit in this many bytes, or this share of the matrix.
 SUMS_BYTES = 1 << 24
 SUMS_SHARE = 1 / 16
@@ -30,7 +33,9 @@ def read_matrix(matrix: DistanceMatrix, clustering: Clustering, runner: Runner) 
     if values.ndim == 2 and abs(values.strides[0]) < abs(values.strides[1]):
         matrix = replace(matrix, values=values.T)
     rows, given = np.flatnonzero(codes >= 0), kernels("given")
-    scale = _typical_distance(matrix, rows)
+    pairs = _sampled_pairs(rows)
+    scale = _typical_distance(_entries(matrix, *pairs))
+    _refuse_neighbor_graph(matrix, rows, pairs, scale)
     tolerance = TOLERANCE[min(values.itemsize, 8)] if values.dtype.kind == "f" else 0.0
     unit = 2.0**-54 if scale > 1e-200 else 1.0  # No total weight can then make a sum overflow.
     weights = np.full(matrix.n, unit) if clustering.weights is None else clustering.weights * unit
@@ -65,12 +70,38 @@ def _entries(
         return entries.astype(np.float64)
 
 
-def _typical_distance(matrix: DistanceMatrix, rows: NDArray[np.int64]) -> float:
-    """The upper quartile of a sample. The largest entry would let one outlier hide every flaw."""
+def _sampled_pairs(rows: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Shape (2, N_SAMPLED): pairs of different rows, spread evenly over the matrix."""
     n, draws = len(rows), np.arange(N_SAMPLED)
     firsts = draws * n // N_SAMPLED
     steps = 1 + (draws * math.sqrt(2) % 1 * (n - 1)).astype(np.int64)
-    sample = _entries(matrix, rows[firsts], rows[(firsts + steps) % n])
+    return rows[[firsts, (firsts + steps) % n]]
+
+
+def _refuse_neighbor_graph(
+    matrix: DistanceMatrix, rows: NDArray[np.int64], pairs: NDArray[np.int64], scale: float
+) -> None:
+    """In a graph, 0 means "not a neighbour". Rows truly at distance 0 agree on all other rows."""
+    is_zero, strangers = (_entries(matrix, *pairs) == 0) & (_entries(matrix, *pairs[::-1]) == 0), []
+    for first, second in pairs.T[is_zero][:N_ZEROS_TESTED]:
+        others = rows[(rows != first) & (rows != second)]
+        lines = [_entries(matrix, np.full_like(others, row), others) for row in (first, second)]
+        with np.errstate(invalid="ignore", over="ignore"):
+            apart = np.abs(lines[0] - lines[1]).max(initial=0)
+        if apart > max(scale, lines[0].max(initial=0)) / 2:
+            strangers.append((first, second))
+    if len(strangers) > FALSE_ZEROS:
+        raise ValueError(
+            "X has 0 for many pairs of rows that are far apart, such as row {} and row {}, as a "
+            "neighbour graph does for all but the neighbours. metric='precomputed' needs every "
+            "distance: pass the features that the graph was built from instead".format(
+                *strangers[0]
+            )
+        )
+
+
+def _typical_distance(sample: NDArray[np.float64]) -> float:
+    """The upper quartile of a sample. The largest entry would let one outlier hide every flaw."""
     sample = np.sort(sample[(sample > 0) & (sample < np.inf)])
     return float(sample[3 * len(sample) // 4]) if len(sample) else 0.0
 

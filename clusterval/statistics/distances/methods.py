@@ -14,7 +14,6 @@ from clusterval.inputs.metrics import DISTANCES
 from clusterval.inputs.points import TOP_EXPONENT, Points
 from clusterval.statistics.distances import transforms
 from clusterval.statistics.distances.angles import as_angular, sparse_unit_rows, unit_rows
-from clusterval.statistics.distances.bounds import Bounds
 from clusterval.statistics.distances.calls import by_function, by_scipy
 from clusterval.statistics.distances.given import read_matrix
 from clusterval.statistics.distances.mending import mend
@@ -95,10 +94,9 @@ def euclidean(geometry: Geometry) -> Method:
     """Tiles, for only the clusters that the moments cannot rule out."""
     clustering, runner, points = geometry.clustering, geometry.runner, geometry.points
     codes = clustering.partition.codes
-    get_bounds = cache(lambda: Bounds(geometry.moments(skews=True)))
 
     def bound(rows: NDArray[np.int64]) -> Demand:
-        bounds = get_bounds()
+        bounds = geometry.bounds
         bounds.tighten(points, clustering.weights, geometry.members, len(rows), runner)
         ceilings = bounds.ceilings(points, codes, rows, runner)
         return partial(bounds.demand, points, codes, ceilings=ceilings, runner=runner)
@@ -173,9 +171,18 @@ def ratio(geometry: Geometry, name: str) -> Method:
 
 def haversine(geometry: Geometry, name: str) -> Method:
     """Angles on the sphere."""
-    angles = geometry.points.values.astype(np.float64)
-    far = np.abs(angles) > 4 * math.pi  # The kernel's own reduction is exact for a few turns.
-    angles[far] = np.arctan2(np.sin(angles[far]), np.cos(angles[far]))
+    is_scored = geometry.clustering.partition.codes >= 0
+    angles = np.where(is_scored[:, None], geometry.points.values.astype(np.float64), 0)
+    for column, (angle, limit) in enumerate(
+        [("latitude", math.pi / 2), ("longitude", 2 * math.pi)]
+    ):
+        row = np.abs(angles[:, column]).argmax()
+        if abs(angles[row, column]) > limit * (1 + 1e-6):  # Room for a pole that was rounded.
+            raise ValueError(
+                f"metric='haversine' needs latitude and then longitude in radians, but row {row} "
+                f"has a {angle} of {angles[row, column]:g}. If X is in degrees, pass "
+                "numpy.radians(X); if longitude comes first, swap the columns"
+            )
     rows = SplitRows.of_dense(Points(np.column_stack([angles, np.cos(angles[:, 0])])))
     return _planned(geometry, _panels(geometry, rows, (), name))
 
