@@ -53,3 +53,26 @@ class Score:
             cv.evaluate(self.X, self.labels, indices=INDICES)
         else:
             run("score", source, "--labels", LABELS[source], "--indices", *INDICES)
+
+
+class Join:
+    """A million points with text ids, and their labels in a shuffled CSV."""
+
+    number = 1
+    timeout = 300
+
+    def setup_cache(self) -> None:
+        import pyarrow as pa
+        from pyarrow import csv, parquet
+
+        X, labels = gaussians(N, D, K)
+        ids = pa.array([f"cell{i}" for i in range(N)])
+        names = ["id", *(f"x{j}" for j in range(D))]
+        parquet.write_table(pa.table([ids, *X.T], names), "points.parquet")
+        order = np.random.default_rng(0).permutation(N)
+        csv.write_csv(pa.table({"id": ids, "cluster": labels}).take(order), "labels.csv")
+
+    def time_join(self) -> None:
+        run(
+            "score", "points.parquet", "--labels", "labels.csv", "--id", "id", "--indices", *INDICES
+        )

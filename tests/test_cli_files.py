@@ -57,6 +57,11 @@ SAME = {
     ),
     "pandas default names": "0,1,2,group\n" + BODY,
     "labels as floats": table(group=LABELS.astype(float)),
+    "spaces between columns": CLEAN.replace(",", " "),
+    "columns that line up": " " + CLEAN.replace(",", "   ").replace("\n", "\n  "),
+    "R write.table with spaces": indexed(CLEAN, "", '"cell {}"').replace(",", " "),
+    "numpy's header": "# made today\n# " + CLEAN.replace(",", " "),
+    "blank row under the header": edited(CLEAN, 2, "\n{}"),
 }
 
 
@@ -67,28 +72,65 @@ def test_forms_that_need_no_flag(command, form):
     assert (report["scores"], report["n"], len(report["input"]["features"])) == (SCORES, N, 3)
 
 
-TOTALS = ",".join(f"{total:.4f}" for total in X.sum(axis=0))
+TITLED = {
+    "title": ("My results\n\n", ","),
+    "title with no gap": ("My results\n", ","),
+    "padded title": ("My results,,,\n,,,\n", ","),
+    "details": ("Rows,30\nMade by,me,,\nOn,3 March\n", ","),
+    "title over semicolons": ("Results, final\n", ";"),
+    "title of four words over spaces": ("Export of early March\n\n", " "),
+    "title as wide as the table": ("Cells, genes, and, more\nBy me\n", ","),
+    "comments": ("# made by a tool\n# on, some, fine, day\n", ","),
+    "two headers": ("position,,,result\n", ","),
+    "Excel's sep line": ("sep=;\n", ";"),
+    "sep line with a rare mark": ("sep=^\r\n", "^"),
+}
+
+
+@pytest.mark.parametrize("form", TITLED)
+def test_rows_above_the_header_are_skipped_and_counted(command, form):
+    above, sep = TITLED[form]
+    skipped = [{"file": "a.csv", "rows": above.count("\n"), "reason": "above the table"}]
+    for text, line in [(CLEAN, SCORE), (table(group=None), "score a.csv --labels labels.npy")]:
+        save(above + text.replace(",", sep))
+        report = command.json(line)
+        assert (report["scores"], report["input"]["skipped_rows"]) == (SCORES, skipped)
+
+
+def test_every_row_that_is_left_out_is_counted_in_both_reports(command):
+    save("Title\n" + edited(CLEAN, 5, ",,,\n\n{}") + "Source: the lab\n")
+    line = f"{SCORE} --skip-rows 1 --skip-footer 1"
+    counts = {"above the table": 1, "blank": 2, "below the table": 1}
+    skipped = command.json(line)["input"]["skipped_rows"]
+    assert {entry["reason"]: entry["rows"] for entry in skipped} == counts
+    assert "a.csv: skipped 2 rows (blank)" in command.errors
+    assert " ".join(command.text(line).split()).count("a.csv: skipped") == 3
+
+
+@pytest.mark.parametrize("first", ["1.5,,", "1.5,2.5", "1.5", "NA,1.5,2.5"])
+def test_a_broken_first_row_is_not_taken_for_a_title(command, first):
+    save(lines([first, *table(group=None).splitlines()[1:]]))
+    assert "row 1" in command.error("score a.csv --labels labels.npy")
+
+
+TOTALS, MEANS = (",".join(f"{x:.2f}" for x in row) for row in (X.sum(axis=0), X.mean(axis=0)))
 FLAGGED = {
-    "title": ("My results\n\n" + CLEAN, "--skip-rows 2"),
-    "padded title": ("My results,,,\n,,,\n" + CLEAN, "--skip-rows 2"),
-    "title over semicolons": ("Results, final\n" + SEMICOLONS, "--skip-rows 1"),
-    "comments": ("# made by a tool\n# on, some, day\n" + CLEAN, "--skip-rows 2"),
-    "two headers": ("position,,,result\n" + CLEAN, "--skip-rows 1"),
-    "Excel's sep line": ("sep=;\n" + SEMICOLONS, "--skip-rows 1"),
     "footer": (CLEAN + "\nSource: the lab\n", "--skip-footer 1"),
     "named totals": (CLEAN + "1.5,2.5,3.5,Total\n", "--skip-footer 1"),
     "bare totals": (CLEAN + f"{TOTALS},30\n", "--skip-footer 1"),
-    "spaces between columns": (CLEAN.replace(",", " "), "--sep space"),
+    "bare means": (CLEAN + f"{MEANS},1\n", "--skip-footer 1"),
+    "means and spreads": (CLEAN + f"{MEANS},1\n4.1,4.2,4.3,0.8\n", "--skip-footer 2"),
     "row number": (table(n=range(1, N + 1)), "--ignore n"),
     "row numbers of joined tables": (table(n=np.arange(N) % 24 + 1), "--ignore n"),
     "index read back": (indexed(CLEAN, "Unnamed: 0,"), "--ignore 'Unnamed: 0'"),
-    "shuffled ids": (table(who=np.arange(N) * 7919 % 1009), "--ignore who"),
+    "shuffled row numbers": (table(n=np.arange(N) * 7 % N + 1), "--ignore n"),
+    "fractional ids": (table(sample_id=1000 + np.arange(N) ** 2 / 10), "--ignore sample_id"),
     "repeated ids": (table(donorId=np.arange(N) // 2 * 1000), "--ignore donorId"),
     "repeated subjects": (table(subject=np.arange(N) // 2 + 100), "--ignore subject"),
     "id in one word": (table(sampleid=np.arange(N) // 2 * 1000), "--ignore sampleid"),
     "text": (table(name=[f"cell {i}" for i in range(N)]), "--ignore name"),
-    "another labeling": (table(b=NOISY), "--ignore b"),
-    "several": (table(n=range(N), b=LABELS * 10, e=[""] * N), "--ignore n b e"),
+    "another labeling": (table(leiden_05=NOISY), "--ignore leiden_05"),
+    "several": (table(n=range(N), res1=LABELS, e=[""] * N), "--ignore n res1 e"),
 }
 
 
@@ -100,25 +142,74 @@ def test_the_flag_in_the_message_gives_the_clean_result(command, form):
     assert command.json(f"{SCORE} {flag}")["scores"] == SCORES
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_other_encodings(command, encoding):
-    save(table(group=np.array(["a", "b", "é"])[LABELS]).encode(encoding))
-    assert "--encoding" in command.error(SCORE)
-    report = command.json(f"{SCORE} --encoding {encoding}")
-    assert (report["scores"], report["clusters"]["cluster"]) == (SCORES, ["a", "b", "é"])
+MEASUREMENTS = {
+    "income": 20_000 + 37 * (np.arange(N) * 7 % N),
+    "weekday": np.arange(N) % 7,
+    "rating": 1 + np.arange(N) * 7 % 5,
+    "class_size": 20 + LABELS,
+    "n_species": 3 + LABELS,
+    "price_index": 100 + np.arange(N) ** 2,
+    "target": X[:, 0] / 2,
+    "smoker": LABELS == 0,
+}
 
 
-def test_a_bad_byte_far_down(command):
-    save((CLEAN + BODY * 40).encode() + b"1,2,3,\xe9\n")
+@pytest.mark.parametrize("name", MEASUREMENTS)
+def test_measurements_need_no_flag(command, name):
+    save(table(**{name: MEASUREMENTS[name]}))
+    assert command.json(SCORE)["scores"] == cv.evaluate(np.c_[X, MEASUREMENTS[name]], LABELS).scores
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+@pytest.mark.parametrize("names", [["a", "b", "é"], ["ÄÖÜ", "ÜÜß", "€°"]])
+def test_encodings(command, encoding, names):
+    save(table(group=np.array(names)[LABELS]).encode(encoding))
+    report = command.json(SCORE)
+    assert (report["scores"], report["clusters"]["cluster"]) == (SCORES, names)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_file_that_starts_with_a_symbol(command, encoding):
+    save(("€" + CLEAN).encode(encoding))
+    assert command.json(SCORE)["input"]["features"] == ["€x", "y", "z"]
+
+
+def test_an_encoding_shows_only_far_down(command):
+    save((CLEAN + BODY * 60).encode() + b"1,2,3,\xe9\n")
+    assert "é" in command.json(SCORE)["clusters"]["cluster"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "cp1251"])
+def test_another_encoding_is_named(command, encoding):
+    save(table(group=np.array(["a", "b", "Ѓ"])[LABELS]).encode(encoding))
     assert "--encoding" in command.error(SCORE)
+    assert command.json(f"{SCORE} --encoding {encoding}")["clusters"]["cluster"][2] == "Ѓ"
 
 
 @pytest.mark.parametrize("labels", [LABELS, np.array(list("abc"))[LABELS]])
-def test_no_header(command, labels):
+@pytest.mark.parametrize("flag", ["", "--no-header"])
+def test_no_header(command, labels, flag):
     save("\ufeff" + table(group=labels).partition("\n")[2])
-    assert "--no-header" in command.error("score a.csv --labels 4")
-    report = command.json("score a.csv --labels 4 --no-header")
+    report = command.json(f"score a.csv --labels 4 {flag}")
     assert (report["scores"], report["input"]["features"]) == (SCORES, ["1:3"])
+
+
+@pytest.mark.parametrize(
+    "form",
+    [{}, {"delimiter": ","}, {"fmt": "%10.4f"}, {"header": "a b c"}, {"header": "my own data set"}],
+)
+def test_savetxt(command, form):
+    np.savetxt("X.txt", X, **form)
+    np.savetxt("labels.txt", LABELS, **form)
+    assert command.json("score X.txt --labels labels.txt")["scores"] == SCORES
+
+
+@pytest.mark.parametrize("header", ["0,1,2", "2019,2020,2021", "400.5,401.5,403.5", "0.5,1.0,1.5"])
+def test_numbers_that_could_be_names(command, header):
+    save(edited(table(group=None), 1, header))
+    line = "score a.csv --labels labels.npy"
+    assert "--header" in command.error(line)
+    assert command.json(f"{line} --header")["scores"] == SCORES
 
 
 def test_a_first_row_without_values_is_no_header(command):
@@ -141,7 +232,7 @@ def test_marks_that_could_be_thousands(command, sep):
     ("line", "message"),
     [
         ("#DIV/0!,1,2,0", "row 9, column 'x': '#DIV/0!' is not a number"),
-        ("1,,2,0", "row 9, column 'y': the cell is empty"),
+        ("1,,2,0", "row 9, column 'y': the value is missing"),
         ("1,2,NaN,0", "row 9, column 'z': the value is missing"),
         ("1,2,1e999,0", "row 9, column 'z': the value is infinite"),
         ('1,"1,234.5",2,0', "row 9, column 'y': '1,234.5' is not a number"),
@@ -167,12 +258,6 @@ def test_ditto_marks_hide_no_rows(command):
     notes[10] = notes[11] = '"'
     save(table(note=notes))
     assert "quote in row 12" in command.error(f"{SCORE} --ignore note")
-
-
-def test_blank_rows_are_counted(command):
-    save(edited(CLEAN, 5, ",,,\n\n{}"))
-    assert command.json(SCORE)["input"]["notes"] == ["a.csv: skipped 2 blank rows"]
-    assert "2 blank rows" in command.errors
 
 
 @pytest.mark.parametrize(
@@ -227,6 +312,11 @@ WORDS = lines(np.array(["B cell", "T", "U"])[LABELS])
         ("type\n" + WORDS).replace("\n", ",\n"),
         indexed("0\n" + lines(LABELS), ","),
         indexed('"x"\n' + WORDS, '"",'),
+        lines(f"Cluster {label}" for label in LABELS),
+        lines(np.array(["1", "2 B cell", "3"])[LABELS]),
+        "My clusters\n\ncluster\n" + lines(LABELS),
+        lines(['"x"', *(f'"{i + 1}" "{word}"' for i, word in enumerate(WORDS.splitlines()))]),
+        lines(["x", *(f"{i + 1} {label}" for i, label in enumerate(LABELS))]),
     ],
 )
 def test_files_of_labels(command, text):
@@ -244,49 +334,55 @@ def test_files_of_labels_whose_first_row_is_in_doubt(command):
     assert command.json(f"{line} --no-label-header")["k"] == 4
 
 
-def test_a_column_of_another_file_must_be_in_the_same_order(command):
-    ids = np.array([f"cell{i}" for i in range(N)])
-    save(table(group=None, barcode=ids))
-    line = "score a.csv --ignore barcode --labels b.csv"
-    save(table(x=None, y=None, z=None, barcode=ids), "b.csv")
-    assert "b.csv:" in command.error(line)
-    assert command.json(f"{line}:group")["scores"] == SCORES
-    save(table(x=None, y=None, z=None, group=LABELS[::-1], barcode=ids[::-1]), "b.csv")
-    assert "same order" in command.error(f"{line}:group")
+@pytest.mark.parametrize(("lost", "first"), [(-1, 0), (0, 1)])
+def test_labels_that_are_headed_0_and_a_row_short(command, lost, first):
+    order = np.random.default_rng(0).permutation(N)
+    np.save("X.npy", X[order])
+    save("0\n" + lines(np.delete(LABELS[order] + first, lost)), "labels.csv")
+    line = "score X.npy --labels labels.csv"
+    assert "seems to be a header" in command.error(line)
+    assert command.json(f"{line} --no-label-header")["n"] == N
+    sparse.save_npz("X.npz", sparse.csr_array(X[order]))
+    assert "seems to be a header" in command.error(line.replace("npy", "npz"))
 
 
-BARCODES = np.array([f"AAC{i}-1" for i in range(N + 1)])
+def test_noise_label(command):
+    save(table(group=NOISY + 1, kind=np.array([*"abc", "unassigned"])[NOISY]))
+    expected = pytest.approx(cv.evaluate(X, NOISY).scores)
+    assert command.json(f"{SCORE} --ignore kind --noise-label 0")["scores"] == expected
+    line = "score a.csv --labels kind --ignore group --noise-label unassigned"
+    assert command.json(line)["scores"] == expected
 
 
-@pytest.mark.parametrize("rows", [np.arange(N)[::-1], np.arange(N) + 1])
-@pytest.mark.parametrize("mark", "-.")
-def test_ids_are_found_under_any_name_and_in_any_column(command, rows, mark):
-    save(table(group=None, barcode=BARCODES[:N]))
-    line, ids = "score a.csv --ignore barcode --labels b.csv:group", BARCODES.tolist()
-    ids = np.array([name.replace("-", mark) for name in ids])
-    save(indexed(table(x=None, y=None, z=None, Cell=ids[:N]), ","), "b.csv")
-    assert command.json(line)["scores"] == SCORES
-    save(indexed(table(x=None, y=None, z=None, Cell=ids[rows]), ","), "b.csv")
-    assert f"row 2, column 'Cell' is '{ids[rows[0]]}'" in command.error(line)
+@pytest.mark.parametrize("gap", ["", "NA", "nan"])
+@pytest.mark.parametrize("names", [["0.0", "1.0", "2.0"], list("abc")])
+def test_a_reference_may_have_gaps(command, gap, names):
+    truth = np.where(np.arange(N) % 5 == 0, gap, np.array(names)[LABELS])
+    save(table(truth=truth))
+    save(lines(["truth", *truth]), "truth.csv")
+    np.save("truth.npy", np.where(truth == gap, np.nan, LABELS))
+    for word in ("a.csv:truth", "truth.csv", "truth.npy"):
+        report = command.json(f"score X.npy --labels labels.npy --reference {word}")
+        assert report["scores"] == SCORES | {"ari": 1, "ami": 1}
+        assert (report["n"], report["contingency"]["n"]) == (N, 24)
 
 
-def test_row_names_and_labels_with_a_space_between_are_not_one_label(command):
-    rows = (f'"{name}" {label}' for name, label in zip(BARCODES, LABELS, strict=False))
-    save(lines(['"x"', *rows]), "truth.txt")
-    assert "spaces seem to separate" in command.error(f"{SCORE} --reference truth.txt")
+def test_na_among_codes_may_be_a_class(command):
+    save(table(region=np.array(["EU", "NA", "SA"])[LABELS]))
+    assert "--exact-labels" in command.error(f"{SCORE} --reference region")
+    assert command.json(f"{SCORE} --reference region --exact-labels")["contingency"]["n"] == N
 
 
 def test_points_in_columns(command):
-    save(lines([",".join(["", *BARCODES[:N]]), *(f"gene{i}" + ",1.5" * N for i in range(5))]))
+    save(
+        lines(
+            [
+                ",".join(["", *(f"cell{i}" for i in range(N))]),
+                *(f"gene{i}" + ",1.5" * N for i in range(5)),
+            ]
+        )
+    )
     assert "transpose it" in command.error("score a.csv --labels labels.npy")
-
-
-@pytest.mark.parametrize("intruder", [np.arange(N) * 7919 % 1009 * 1000, np.arange(N) // 10])
-def test_an_id_or_a_labeling_among_counts(command, intruder):
-    counts = np.random.default_rng(1).poisson(3 + 2 * LABELS, size=(3, N))
-    save(table(**dict(zip("xyz", counts, strict=True)), w=intruder))
-    assert "--ignore w," in command.error(SCORE)
-    assert command.json(f"{SCORE} --ignore w")["scores"] == cv.evaluate(counts.T, LABELS).scores
 
 
 @pytest.mark.parametrize("spread", [(2, 0.5), (4, 1), (4, 3)])
@@ -337,7 +433,7 @@ def test_counts_are_features_but_a_named_labeling_among_them_is_not(command):
 
 def test_arrays_have_numbered_columns_and_the_same_guards(command):
     np.save("all.npy", np.c_[range(N), X, LABELS])
-    assert "--ignore 1 5" in command.error("score all.npy --labels labels.npy")
+    assert "--ignore 1," in command.error("score all.npy --labels labels.npy")
     assert command.json("score all.npy --labels 5 --features 2-4")["scores"] == SCORES
     sparse.save_npz("all.npz", sparse.csc_array(np.c_[X, LABELS]))
     assert command.json("score all.npz --labels 4")["scores"] == pytest.approx(SCORES)
@@ -379,16 +475,68 @@ def test_bad_values_in_arrays_are_counted_from_1(command):
         assert "row 5, column 3: the value is infinite" in command.error(line)
 
 
-def test_one_column_or_several(command):
-    line = "score a.csv --labels labels.npy"
-    np.savetxt("a.csv", X)
-    assert "--sep space" in command.error(line)
-    assert command.json(f"{line} --sep space --no-header")["scores"] == SCORES
-    save(lines(["x", *X[:, 0]]).replace(".", ","))
+def test_one_column_with_decimal_commas(command):
+    values, line = 100.25 + np.arange(N) ** 2, "score a.csv --labels labels.npy"
+    save(lines(["x", *values]).replace(".", ","))
     assert "--sep semicolon" in command.error(line)
-    assert command.json(f"{line} --sep semicolon")["scores"] == cv.evaluate(X[:, 0], LABELS).scores
-    save(lines(['"x"', *(f'"{i}" {label}' for i, label in enumerate(LABELS))]), "labels.txt")
-    assert "spaces" in command.error("score X.npy --labels labels.txt")
+    assert command.json(f"{line} --sep semicolon")["scores"] == cv.evaluate(values, LABELS).scores
+
+
+def workbook(**sheets):
+    book = pytest.importorskip("openpyxl").Workbook(write_only=True)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save("a.xlsx")
+
+
+def test_xlsx(command):
+    points = np.c_[X, LABELS == 0]
+    rows = [[None, *x.tolist(), bool(k == 0), int(k)] for x, k in zip(X, LABELS, strict=True)]
+    rows = [["Results"], [], [None, "x", "y", "z", "smoker", "group"], *rows]
+    workbook(data=rows)
+    report = command.json("score a.xlsx --labels group")
+    assert report["scores"] == cv.evaluate(points, LABELS).scores
+    assert [entry["rows"] for entry in report["input"]["skipped_rows"]] == [2]
+    rows[6][2] = None
+    workbook(notes=[["Read me"], ["All is well"]], data=rows)
+    assert "(sheet 'notes' of 2) has no column" in command.error("score a.xlsx --labels group")
+    assert "row 7, column 'y'" in command.error("score a.xlsx --labels group --sheet data")
+    assert "only notes, data" in command.error("score a.xlsx --labels group --sheet other")
+
+
+def test_a_parquet_folder_is_read_in_the_order_of_its_numbers(command):
+    os.mkdir("parts")
+    for name in ("_SUCCESS", ".part.0.parquet.crc"):
+        save("", f"parts/{name}")
+    for part in range(15):
+        parquet.write_table(
+            pa.table(COLUMNS)[2 * part : 2 * part + 2], f"parts/part.{part}.parquet"
+        )
+    assert command.json("score parts --labels labels.npy --ignore group")["scores"] == SCORES
+    assert command.json("score X.npy --labels parts:group")["scores"] == SCORES
+    assert "never overwritten" in command.error("score parts --labels group --samples parts/s.csv")
+    parquet.write_table(pa.table(COLUMNS | {"w": X[:, 0]}), "parts/part.15.parquet")
+    assert "column 'w': the value is missing" in command.error("score parts --labels group")
+
+
+def test_a_partitioned_folder_has_its_column_but_no_order(command):
+    parquet.write_to_dataset(pa.table(COLUMNS), "parts", partition_cols=["group"])
+    assert command.json("score parts --labels group")["scores"] == pytest.approx(SCORES)
+    assert "no order" in command.error("score parts --labels labels.npy --ignore group")
+    save(indexed(lines(["group", *LABELS]), ","), "l.csv")
+    assert "no order" in command.error("score parts --labels l.csv --ignore group --id index")
+    os.mkdir("parts/_delta_log")
+    assert "Delta" in command.error("score parts --labels group")
+
+
+def test_an_array_that_cannot_be_mapped_is_named(command, monkeypatch):
+    def as_on_windows(*arguments, **options):
+        raise OSError(8, "Not enough memory")
+
+    monkeypatch.setattr("mmap.mmap", as_on_windows)
+    assert "X.npy is not a whole .npy file" in command.error("score X.npy --labels labels.npy")
 
 
 class Trap:

@@ -1,22 +1,25 @@
 """The `clusterval` command: files in, a report out. The library does all of the scoring.
 
-A file is opened as a `Sheet` (`formats`), from which `dataset` takes labels and features.
-`commands` calls the library, and `printout` and `outputs` deliver its result.
+Each file is read into a `Sheet` (`sheets`, `tables`, `text`). `dataset` gathers the library's
+arguments from these, through `features`, `pairing` and `labels`. `commands` calls the library, and
+`outputs` delivers its result.
 """
 
 import os
+import re
 import sys
 import warnings
 from collections.abc import Sequence
 
 from clusterval import FitError
 from clusterval.cli.arguments import parse
-from clusterval.cli.console import say, write_report
 from clusterval.runtime.extras import MissingExtraError
 
 BAD_INPUT = 2
 # What a shell reports for SIGINT and SIGPIPE.
 INTERRUPTED, CLOSED_PIPE = 130, 141
+# Text from a user's file must not steer the terminal.
+CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -25,7 +28,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
             warnings.showwarning = lambda message, *_: say(f"warning: {message}")
-            write_report(_report(argv))
+            encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+            if not isinstance(report := parse(argv), str):
+                from clusterval.cli.commands import run  # --help does not wait for this.
+
+                report = run(report)
+            encoded = _visible(report).encode(encoding, "backslashreplace")
+            print(encoded.decode(encoding), flush=True)
     except KeyboardInterrupt:
         say("interrupted")
         return INTERRUPTED
@@ -45,13 +54,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _report(argv: Sequence[str] | None) -> str:
-    options = parse(argv)
-    if isinstance(options, str):
-        return options
-    from clusterval.cli.commands import run
+def say(message: str) -> None:
+    """Write one line to standard error."""
+    if sys.stderr is not None:
+        print("clusterval:", _visible(" ".join(message.splitlines())), file=sys.stderr)
 
-    return run(options)
+
+def _visible(text: str) -> str:
+    return CONTROLS.sub(lambda control: repr(control[0])[1:-1], text)
 
 
 def _abandon_stdout() -> None:

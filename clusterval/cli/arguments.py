@@ -2,10 +2,10 @@
 
 import argparse
 import io
-import math
 import re
 from collections.abc import Callable, Sequence
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
+from functools import partial
 from typing import Any, NoReturn
 
 from clusterval.indices.table import INDICES
@@ -15,7 +15,7 @@ EXAMPLES = {
     "score": [
         "cells.parquet --labels leiden --reference cell_type --metric cosine",
         "X.npy --labels labels.npy --plot silhouette.png --json",
-        "pca.csv --labels clusters.csv:Cluster --features 'PC*' --samples points.csv",
+        "pca.csv --labels clusters.csv:Cluster --id barcode --samples points.csv",
     ],
     "compare": [
         "cells.csv --labels res_0.5 res_1.0",
@@ -26,7 +26,13 @@ EXAMPLES = {
         "iris.csv --ignore species --plot criteria.png --samples labels.csv",
     ],
 }
+FORMATS = "CSV or TSV (.gz too; - is standard input), .xlsx, Parquet, .npy or scipy's sparse .npz"
+COLUMNS = """\
+COLUMN is a name, a pattern such as 'PC*', or a span such as PC1:PC30.
+Columns without names are numbered from 1. For --id, index means the row
+names, and A=B a column A of FILE that files of labels call B."""
 EXIT_STATUS = "exit status: 0 on success, 2 for bad input or a missing extra, 130 on Ctrl-C"
+YES_OR_NO = argparse.BooleanOptionalAction
 SEPARATORS = {"tab": "\t", r"\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
@@ -56,28 +62,20 @@ def build_parser() -> Parser:
     parser = Parser("clusterval", **_page("Validate clusterings held in files.", *EXAMPLES))
     parser.add_argument("--version", action="store_true", help="print the version")
     commands = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
-    for name, summary, usage, add_own_flags in [
-        ("score", "score one labeling", "--labels LABELS", _add_score),
-        ("compare", "rank several labelings", "--labels LABELS [LABELS ...]", _add_compare),
-        ("choose-k", "choose the number of clusters for k-means", "[--k K]", _add_choose_k),
+    for name, summary, usage in [
+        ("score", "score one labeling", "--labels LABELS"),
+        ("compare", "rank several labelings", "--labels LABELS [LABELS ...]"),
+        ("choose-k", "choose the number of clusters for k-means", "[--k K]"),
     ]:
-        command = commands.add_parser(
-            name,
-            help=summary,
-            usage=f"%(prog)s FILE {usage} [options]",
-            **_page(f"{summary.capitalize()}.", name),
-        )
-        command.add_argument(
-            "file",
-            metavar="FILE",
-            help="a row for each point: CSV or TSV (.gz too; - is standard input), .parquet, "
-            ".npy or scipy's sparse .npz",
-        )
-        add_own_flags(command)
-        _add_running(command)
-        _add_columns(command)
-        _add_text(command)
-        _add_output(command)
+        page = _page(f"{summary.capitalize()}.", name)
+        usage = f"%(prog)s FILE {usage} [options]"
+        command = commands.add_parser(name, help=summary, usage=usage, **page)
+        command.add_argument("file", metavar="FILE", help=f"a row for each point: {FORMATS}")
+        if name == "choose-k":
+            _add_choose_k(command)
+        else:
+            _add_scoring(command, is_comparing=name == "compare")
+        _add_shared(command)
     return parser
 
 
@@ -91,124 +89,67 @@ def _page(description: str, *commands: str) -> dict[str, Any]:
     }
 
 
-def _add_score(command: Parser) -> None:
-    _add_scoring(command, nargs=1)
-
-
-def _add_compare(command: Parser) -> None:
-    _add_scoring(command, nargs="+")
-    command.add_argument(
-        "--by",
-        choices=INDICES,
-        metavar="INDEX",
-        help="the index that picks the best (default: the silhouette, with noise scoring 0)",
-    )
-
-
 def _add_choose_k(command: Parser) -> None:
     add = command.add_argument
+    criteria = [*(name for name, index in INDICES.items() if index.kind == "internal"), "gap"]
+    votes = "what votes, from %(choices)s; only the gap, which is slowest, can answer 1"
     add("--k", type=_ranges, help="such as 1-12 or 2,4,8 (default: 1-10, or up to 20 if need be)")
     add("--stability", action="store_true", help="let stability under resampling vote too")
-    add(
-        "--criteria",
-        nargs="+",
-        choices=[*(name for name, index in INDICES.items() if index.kind == "internal"), "gap"],
-        metavar="NAME",
-        help="what votes, from %(choices)s; only the gap, which is slowest, can answer 1",
-    )
-    command.set_defaults(labels=[], reference=None, tol=None, label_header=None, spelling=None)
+    add("--criteria", nargs="+", choices=criteria, metavar="NAME", help=votes)
+    command.set_defaults(labels=[], reference=None, tol=None)
 
 
-def _add_scoring(command: Parser, nargs: int | str) -> None:
+def _add_scoring(command: Parser, *, is_comparing: bool) -> None:
     add = command.add_argument
-    add(
-        "--labels",
-        nargs=nargs,
-        action="extend",
-        required=True,
-        help="a column of FILE, a file of labels, or OTHER_FILE:COLUMN; -1 is noise",
-    )
-    add("--reference", metavar="LABELS", help="known classes, given like --labels")
-    add(
-        "--indices",
-        nargs="+",
-        choices=["all", *INDICES],
-        metavar="INDEX",
-        help="what to report, from %(choices)s",
-    )
-    add(
-        "--noise",
-        choices=["exclude", "cluster", "singletons"],
-        help="what -1 means (default: left out of internal indices, singletons in external ones)",
-    )
+    where = "a column of FILE, a file of labels, or OTHER_FILE:COLUMN"
+    noise = "what becomes of noise (default: left out of internal indices, one group in others)"
+    add("--labels", nargs="+" if is_comparing else 1, action="extend", required=True, help=where)
+    add("--reference", metavar="LABELS", help="known classes, given like --labels; may have gaps")
+    add("--indices", nargs="+", choices=["all", *INDICES], metavar="INDEX", help="from %(choices)s")
+    add("--noise", choices=["exclude", "cluster", "singletons"], help=noise)
+    add("--noise-label", metavar="LABEL", help="the label of noise (default: -1, -2 and -3)")
     add("--tol", type=_positive, help="estimate the silhouette to within TOL, for large files")
-    labels = command.add_argument_group("reading labels")
-    labels.add_argument(
-        "--label-header",
-        action=argparse.BooleanOptionalAction,
-        help="whether a text file of labels starts with a header",
-    )
-    spelling = labels.add_mutually_exclusive_group()
-    for way, meaning in [
-        ("merge", "join labels such as 'B cell' and 'b cell', or 01 and 1"),
-        ("exact", "keep such labels apart, and take NA for a label like any other"),
-    ]:
-        spelling.add_argument(
-            f"--{way}-labels", dest="spelling", action="store_const", const=way, help=meaning
-        )
+    if is_comparing:
+        add("--by", choices=INDICES, metavar="INDEX", help="picks the best (default: silhouette)")
+
+    group = command.add_argument_group("reading labels")
+    add = group.add_argument
+    add("--by-position", action="store_true", help="pair files' rows in order, whatever their ids")
+    add("--label-header", action=YES_OR_NO, help="whether a file of labels starts with a header")
+    add = partial(group.add_mutually_exclusive_group().add_argument, action="store_const")
+    add("--merge-labels", dest="spelling", const="merge", help="join 'B cell' and 'b cell'")
+    add("--exact-labels", dest="spelling", const="exact", help="keep them apart; NA is a label")
 
 
-def _add_running(command: Parser) -> None:
+def _add_shared(command: Parser) -> None:
     add = command.add_argument
-    add(
-        "--metric",
-        default="euclidean",
-        help="euclidean (default), cosine, manhattan or another of scikit-learn's names; "
-        "with precomputed, FILE holds distances",
-    )
+    metrics = "cosine, manhattan or another of scikit-learn's; precomputed if FILE holds distances"
+    add("--metric", default="euclidean", help=f"euclidean (default), {metrics}")
     add("--p", type=_positive, help="the power of --metric minkowski")
     add("--seed", type=_at_least(0), default=0, metavar="N", help="random seed (default: 0)")
     add("--jobs", type=_at_least(1), metavar="N", help="cores to use (default: all)")
 
+    add = command.add_argument_group("choosing columns", COLUMNS).add_argument
+    add("--id", metavar="COLUMN", help="ids, which join files of labels and go into --samples")
+    add = partial(add, nargs="+", action="extend", default=[], metavar="COLUMN")
+    add("--features", help="use these, whatever they look like (default: all but the labels)")
+    add("--ignore", help="leave these out; with '*', labels are only compared with each other")
 
-def _add_columns(command: Parser) -> None:
-    group = command.add_argument_group(
-        "choosing features",
-        "COLUMN is a name, a pattern such as 'PC*', or a span such as PC1:PC30.\n"
-        "Columns without names are numbered from 1.",
-    )
-    for flag, meaning in [
-        ("--features", "use these, whatever they look like (default: all but the labels)"),
-        ("--ignore", "leave these out; with '*', labels are only compared with each other"),
-    ]:
-        group.add_argument(flag, nargs="+", action="extend", metavar="COLUMN", help=meaning)
-
-
-def _add_text(command: Parser) -> None:
-    add = command.add_argument_group("reading CSV and TSV").add_argument
-    add("--sep", type=_separator, help="one character, tab or space (default: , ; | or tab)")
+    add = command.add_argument_group("reading CSV, TSV and .xlsx").add_argument
+    add("--sep", type=_separator, help="one character, tab or space (default: detected)")
     add("--decimal", choices=["point", "comma"], help="the decimal mark")
-    add("--header", action=argparse.BooleanOptionalAction, help="whether the first row holds names")
+    add("--header", action=YES_OR_NO, help="whether the first row holds names")
     add("--skip-rows", type=_at_least(0), default=0, metavar="N", help="lines above the table")
     add("--skip-footer", type=_at_least(0), metavar="N", help="rows below it, such as totals")
-    add("--encoding", type=_encoding, default="utf-8", metavar="NAME", help="(default: utf-8)")
+    add("--encoding", type=_encoding, metavar="NAME", help="if not UTF-8, UTF-16 or cp1252")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook (default: the first)")
 
-
-def _add_output(command: Parser) -> None:
     add = command.add_argument_group("output").add_argument
+    samples = "write each point's (best) label, silhouette and neighbour, as .csv, .tsv or .parquet"
     add("--json", action="store_true", help="print strict JSON, not tables")
     add("--plot", metavar="FILE", help="draw the result, as .png, .svg or .pdf")
-    add(
-        "--samples",
-        metavar="FILE",
-        help="write each point's label, silhouette and neighbour (under the best labeling, "
-        "if there are several), as .csv, .tsv (.gz too) or .parquet",
-    )
-    add(
-        "--progress",
-        action=argparse.BooleanOptionalAction,
-        help="a bar on standard error (default: on a terminal, after two seconds)",
-    )
+    add("--samples", metavar="FILE", help=samples)
+    add("--progress", action=YES_OR_NO, help="show a bar (default: on a terminal, after 2 seconds)")
 
 
 def _at_least(least: int) -> Callable[[str], int]:
@@ -221,13 +162,10 @@ def _at_least(least: int) -> Callable[[str], int]:
 
 
 def _positive(text: str) -> float:
-    try:
-        number = float(text)
-    except ValueError:
-        number = math.nan
-    if not number > 0:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0")
-    return number
+    with suppress(ValueError):
+        if float(text) > 0:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0")
 
 
 def _ranges(text: str) -> list[range]:

@@ -1,111 +1,58 @@
-"""A column becomes labels. Text that spells an integer is that integer, so -1 is noise."""
+"""A column becomes labels. Text that spells an integer is that integer."""
 
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Callable
-from typing import Any, Literal
+from collections import Counter
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clusterval.cli.sheet import Coded, Sheet
-
-Spelling = Literal["merge", "exact"] | None
+from clusterval.cli.sheets import MISSING, Coded, Sheet
+from clusterval.selection.summary import listed
 
 # No leading zeros, which a number would lose; and few enough digits for 64 bits.
 INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0+)?")
 DECIMAL = re.compile(r"([-+]?)0*([0-9]+)(?:[.,]([0-9]*?)0*)?")
 # numpy.savetxt writes integers like this.
 SCIENTIFIC = re.compile(r"-?[0-9]\.[0-9]+[eE]\+(0[0-9]|1[0-4])")
-MISSING = re.compile(r"n/?a|nan|<na>|null|#n/a|#[a-z/0]+[!?]", re.IGNORECASE)
 INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
 
 
-def read_labels(sheet: Sheet, column: int, spelling: Spelling) -> NDArray[Any]:
-    """Each row's label. Anything that is merged is recorded in the sheet's notes."""
-    cells = sheet.cells(column)
-    if not isinstance(cells, Coded):
-        if cells.dtype.kind == "f":
-            return _from_floats(cells, sheet, column)
-        return cells
-    _refuse_missing(cells, sheet, column, spelling)
+def read_labels(sheet: Sheet, column: int, spelling: str | None, *, may_lack: bool) -> NDArray[Any]:
+    """Each row's label, or None where it `may_lack` one. `spelling` is "merge", "exact" or None."""
+    if not isinstance(cells := sheet.cells(column), Coded):
+        if cells.dtype.kind != "f":
+            return cells
+        if np.abs(cells).max() < np.float64(2**53) and (cells == np.rint(cells)).all():
+            return cells.astype(np.int64)
+        if not np.isnan(cells).any():
+            return cells
+        values, codes = np.unique(cells, return_inverse=True)
+        cells = Coded(codes, ["" if np.isnan(x) else repr(x) for x in values.tolist()])
+    texts = [text.strip() for text in cells.texts]
+    is_missing = [not text or (spelling != "exact" and MISSING.fullmatch(text)) for text in texts]
+    # Beside EU and SA, NA is as likely to be a class.
+    is_code = "NA" in texts and any(re.fullmatch("(?!NA)[A-Z]{2}", text) for text in texts)
+    for code, text in enumerate(texts):
+        if is_missing[code] and (not may_lack or (is_code and text == "NA")):
+            what = f"{text!r} looks like a missing label" if text else "the label is missing"
+            advice = "empty the cell" if may_lack else "give the row a label (-1 for noise)"
+            advice += ", or pass --exact-labels if it is one" if text else " or remove it"
+            raise ValueError(f"{sheet.place(cells.first_row(code), column)}: {what}; {advice}")
     if spelling == "exact":
-        names = _exact_names(cells.texts)
+        # A text stays as typed where tidying would make it the same as another.
+        tidy = [label_of(text) for text in cells.texts]
+        counts = Counter(tidy)
+        names = [text if counts[x] > 1 else x for text, x in zip(cells.texts, tidy, strict=True)]
     else:
-        names = _merged_names(cells, sheet, column, _folded if spelling else _name)
-    are_integers = all(isinstance(name, int) for name in names)
-    return np.array(names, np.int64 if are_integers else object)[cells.codes]
+        names = _merged(cells, sheet, column, spelling)
+    labels = [None if gone else name for name, gone in zip(names, is_missing, strict=True)]
+    are_integers = all(isinstance(label, int) for label in labels)
+    return np.array(labels, np.int64 if are_integers else object)[cells.codes]
 
 
-def _from_floats(cells: NDArray[Any], sheet: Sheet, column: int) -> NDArray[Any]:
-    if (missing := np.isnan(cells)).any():
-        raise _missing(sheet, int(missing.argmax()), column)
-    if np.abs(cells).max() < np.float64(2**53) and (cells == np.rint(cells)).all():
-        return cells.astype(np.int64)
-    return cells
-
-
-def _refuse_missing(cells: Coded, sheet: Sheet, column: int, spelling: Spelling) -> None:
-    for code, text in enumerate(cells.texts):
-        if not text.strip():
-            raise _missing(sheet, _first_row(cells, code), column)
-        if spelling != "exact" and MISSING.fullmatch(text.strip()):
-            raise ValueError(
-                f"{sheet.place(_first_row(cells, code), column)}: {text!r} looks like a missing "
-                "label; give the row a label (-1 for noise), or pass --exact-labels if it is one"
-            )
-
-
-def _missing(sheet: Sheet, row: int, column: int) -> ValueError:
-    return ValueError(
-        f"{sheet.place(row, column)}: the label is missing; give the row a label (-1 for noise) "
-        "or remove it"
-    )
-
-
-def _exact_names(texts: list[str]) -> list[int | str]:
-    """A text stays as typed where tidying would make it the same as another. Noise is noise."""
-    tidy = [_name(text) for text in texts]
-    spellings = defaultdict(list)
-    for text, name in zip(texts, tidy, strict=True):
-        spellings[name].append(text)
-    return [
-        name if name == -1 or len(spellings[name]) == 1 else text
-        for text, name in zip(texts, tidy, strict=True)
-    ]
-
-
-def _merged_names(
-    cells: Coded, sheet: Sheet, column: int, key: Callable[[str], int | str]
-) -> list[int | str]:
-    """Join the spellings that have the same `key`, and stop at any others that are alike."""
-    first_alike: dict[str, int] = {}
-    names: list[int | str] = []
-    merged = []
-    for code, text in enumerate(cells.texts):
-        first = first_alike.setdefault(folded := _folded(text), code)
-        names.append(-1 if folded == "-1" else _name(cells.texts[first]))
-        if first == code or folded == "-1":
-            continue
-        other = cells.texts[first]
-        if key(text) != key(other):
-            raise ValueError(
-                f"{sheet.place(_first_row(cells, code), column)}: the label {text!r} is very like "
-                f"{other!r} in row {sheet.row_number(_first_row(cells, first))}; pass "
-                "--merge-labels if they are one group, or --exact-labels if they are two"
-            )
-        merged.append(f"{text!a} with {other!a}")
-    if merged:
-        more = f" and {len(merged) - 1} more" * (len(merged) > 1)
-        sheet.notes.append(
-            f"{sheet.path}, column {sheet.title(column)}: merged the label {merged[0]}{more}; "
-            "--exact-labels keeps them apart"
-        )
-    return names
-
-
-def _name(text: str) -> int | str:
+def label_of(text: str) -> int | str:
     """The label without differences that no reader would count: outer spaces, 1.0 for 1."""
     text = unicodedata.normalize("NFC", text.translate(INVISIBLE)).strip()
     if whole := INTEGER.fullmatch(text.replace("\u2212", "-")):
@@ -115,14 +62,34 @@ def _name(text: str) -> int | str:
     return text
 
 
+def _merged(cells: Coded, sheet: Sheet, column: int, spelling: str | None) -> list[int | str]:
+    """Each text's label. Texts that are alike, but not the same to a reader, need a decision."""
+    first_alike: dict[str, int] = {}
+    names, merged = [], []
+    for code, text in enumerate(cells.texts):
+        first = first_alike.setdefault(_folded(text), code)
+        names.append(label_of(other := cells.texts[first]))
+        if first == code or MISSING.fullmatch(text.strip()):
+            continue
+        if spelling is None and label_of(text) != names[-1]:
+            raise ValueError(
+                f"{sheet.place(cells.first_row(code), column)}: the label {text!r} is very like "
+                f"{other!r} in row {sheet.row_numbers[cells.first_row(first)]}; pass "
+                "--merge-labels if they are one group, or --exact-labels if they are two"
+            )
+        merged.append(f"{text!a} with {other!a}")
+    if merged:
+        sheet.notes.append(
+            f"{sheet.path}, column {sheet.title(column)}: merged the label {listed(merged)}; "
+            "--exact-labels keeps them apart"
+        )
+    return names
+
+
 def _folded(text: str) -> str:
     """What labels have in common if they differ only by case, spacing or a number's format."""
-    text = " ".join(unicodedata.normalize("NFKC", str(_name(text))).casefold().split())
+    text = " ".join(unicodedata.normalize("NFKC", str(label_of(text))).casefold().split())
     if number := DECIMAL.fullmatch(text):
         sign, whole, fraction = number.groups()
         return sign.strip("+") + whole + (f".{fraction}" if fraction else "")
     return text
-
-
-def _first_row(cells: Coded, code: int) -> int:
-    return int((cells.codes == code).argmax())
