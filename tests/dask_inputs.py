@@ -1,5 +1,7 @@
 """Small clusterings in uneven chunks. Importing this skips the tests if Dask is absent."""
 
+from contextlib import contextmanager, nullcontext
+
 import numpy as np
 import pytest
 
@@ -16,6 +18,31 @@ def small_blocks(monkeypatch):
     """Some clusters span blocks, some share one, and merging takes several levels."""
     monkeypatch.setattr(layout, "BLOCK_ROWS", 200)
     monkeypatch.setattr(tasks, "FAN_IN", 3)
+
+
+@contextmanager
+def two_workers():
+    """A client of two worker processes on loopback."""
+    distributed = pytest.importorskip("distributed")
+    with (
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            processes=True,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            silence_logs=50,
+        ) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield client
+
+
+@pytest.fixture(scope="module", params=["threads", "cluster"])
+def scheduler(request):
+    with two_workers() if request.param == "cluster" else nullcontext():
+        yield
 
 
 def blobs(sizes=(520, 330, 150, 90, 60, 30, 17, 2, 1), d=5, apart=2.0, seed=0):

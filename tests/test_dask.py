@@ -18,7 +18,7 @@ dd = pytest.importorskip("dask.dataframe")
 pd = pytest.importorskip("pandas")
 
 from clusterval.distributed import estimate, layout, shuffle, sorting, tasks  # noqa: E402
-from clusterval.distributed.chunks import Chunks  # noqa: E402
+from clusterval.distributed.chunks import Chunks, Source  # noqa: E402
 from clusterval.distributed.moments import Model  # noqa: E402
 from clusterval.distributed.silhouette import block_scores  # noqa: E402
 from clusterval.statistics.distances.tiles import TileMeasurer  # noqa: E402
@@ -108,7 +108,10 @@ def test_a_hundred_million_points_take_under_100000_tasks(monkeypatch):
     n, k, d = 10**8, 100, 16
     X, zeros = da.zeros((n, d), chunks=(n // 200, d), dtype="float32"), np.zeros(k)
     moments = Moments(zeros + n / k, np.zeros((k, 2, d)), zeros, zeros, zeros, None, 1.0)
-    model, chunks = Model(moments, "float32", X.dtype, False), Chunks.of(X, tasks.Scheduler(None))
+    model, chunks = (
+        Model(moments, "float32", X.dtype, False),
+        Chunks.of(Source(X), tasks.Scheduler(None)),
+    )
     with dask.config.set(scheduler="processes"):  # Which gets the graph that a cluster would.
         places = da.arange(n, chunks=n // 200)
         scores, _ = block_scores(chunks, places, model, tasks.Scheduler(None))
@@ -258,7 +261,7 @@ def test_chunks_of_few_columns_are_not_joined_into_huge_ones(monkeypatch):
     monkeypatch.setattr("clusterval.distributed.chunks.JOINED_BYTES", 10_000)
     X, labels = blobs()
     columns = da.from_array(X, (-1, 1))
-    assert max(Chunks.of(columns, tasks.Scheduler(None)).lengths) == len(X) // 5
+    assert max(Chunks.of(Source(columns), tasks.Scheduler(None)).lengths) == len(X) // 5
     assert cv.dispersion(columns, labels).within == pytest.approx(cv.dispersion(X, labels).within)
 
 
@@ -271,45 +274,6 @@ def test_parquet_and_zarr(tmp_path):
     stored, expected = dd.read_parquet(tmp_path / "rows"), cv.silhouette_score(X, labels)
     for points in stored[list("vwxyz")], da.from_zarr(str(tmp_path / "X")), X:
         assert cv.silhouette_score(points, stored["label"]) == pytest.approx(expected, abs=1e-12)
-
-
-@pytest.fixture
-def stored(tmp_path):
-    """Points and labels in Parquet files of their own, in different orders, and their score."""
-    X, labels = blobs()
-    frame = pd.DataFrame(X, columns=list("vwxyz")).assign(label=labels, id=np.arange(len(X)))
-    shuffled = frame[["id", "label"]].sample(frac=1, random_state=0).reset_index(drop=True)
-    dd.from_pandas(frame.drop(columns="label"), npartitions=4).to_parquet(tmp_path / "X")
-    dd.from_pandas(shuffled, npartitions=3).to_parquet(tmp_path / "labels")
-    frames = (dd.read_parquet(tmp_path / name) for name in ("X", "labels"))
-    return *frames, pytest.approx(cv.calinski_harabasz_score(X, labels), rel=1e-12)
-
-
-def test_columns_of_a_join_stay_paired(stored):
-    points, labels, expected = stored
-    joined = points.merge(labels, on="id")
-    for frame in joined, joined.sort_values("label"):
-        assert cv.calinski_harabasz_score(frame[list("vwxyz")], frame["label"]) == expected
-
-
-def test_columns_of_a_sample_stay_paired(stored):
-    frame = stored[0].sample(frac=0.5, random_state=0)
-    assert cv.rand_score(frame["id"] % 7, frame[[*"vwxyz", "id"]].map_partitions(sevenths)) == 1
-
-
-def sevenths(part):
-    return part["id"] % 7
-
-
-def test_rows_in_no_fixed_order_are_refused_until_persisted(stored):
-    points, labels, expected = stored
-    joined = points.merge(labels, on="id", shuffle_method="disk").shuffle("id")
-    for select in lambda columns: columns, lambda columns: columns.values:
-        with pytest.raises(ValueError, match=r"shuffled.* not supported on Dask.*Persist"):
-            cv.calinski_harabasz_score(select(joined[list("vwxyz")]), select(joined["label"]))
-        kept = joined.persist()
-        ours = cv.calinski_harabasz_score(select(kept[list("vwxyz")]), select(kept["label"]))
-        assert ours == expected
 
 
 def test_results_can_be_passed_back_in(monkeypatch):

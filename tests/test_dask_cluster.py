@@ -6,12 +6,12 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
+from dask_inputs import two_workers
 
 import clusterval as cv
 
 da = pytest.importorskip("dask.array")
 dd = pytest.importorskip("dask.dataframe")
-distributed = pytest.importorskip("distributed")
 pd = pytest.importorskip("pandas")
 
 from clusterval.distributed import layout, shuffle  # noqa: E402
@@ -19,18 +19,7 @@ from clusterval.distributed import layout, shuffle  # noqa: E402
 
 @pytest.fixture(scope="module")
 def client():
-    with (
-        distributed.LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            processes=True,
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-            silence_logs=50,
-        ) as cluster,
-        distributed.Client(cluster) as client,
-    ):
+    with two_workers() as client:
         yield client
 
 
@@ -63,20 +52,6 @@ def test_the_estimate(client, data):
     ours, expected = (cv.estimate_silhouette(*given, **options) for given in (lazy, (X, labels)))
     assert not ours.exact
     assert (ours.low, ours.high) == pytest.approx((expected.low, expected.high), abs=1e-10)
-
-
-def test_columns_of_a_join_stay_paired(client, data):
-    X, labels, *_ = data
-    frame = pd.DataFrame(X, columns=list("tuvwxyz")).assign(label=labels + 1, id=range(len(X)))
-    sides = frame.drop(columns="label"), frame[["id", "label"]][::-1].reset_index(drop=True)
-    joined = dd.merge(*(dd.from_pandas(side, npartitions=4) for side in sides), on="id")
-    expected = pytest.approx(cv.calinski_harabasz_score(X, labels + 1), rel=1e-11)
-    persisted = joined.persist()
-    distributed.wait(persisted)  # On Python 3.11, Dask can deadlock planning two frames at once.
-    for rows in joined, persisted:
-        assert cv.calinski_harabasz_score(rows[list("tuvwxyz")], rows["label"]) == expected
-    with pytest.raises(ValueError, match=r"joined.* is not supported on Dask"):
-        cv.calinski_harabasz_score(joined[list("tuvwxyz")].values, joined["label"].values)
 
 
 def test_errors_cross_processes(client, data):

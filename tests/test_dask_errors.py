@@ -1,5 +1,9 @@
 """Bad Dask input raises what it does in memory, and what is unsupported is refused by name."""
 
+import sys
+import tomllib
+from pathlib import Path
+
 import numpy as np
 import pytest
 from dask_inputs import blobs, chunked
@@ -88,7 +92,7 @@ def test_series_in_another_order_are_refused():
         with pytest.raises(ValueError, match=r"first differ at row 5"):
             cv.adjusted_rand_score(other, lazy)
     assert cv.adjusted_rand_score(labels, dd.from_pandas(labels, npartitions=5)) == 1
-    assert cv.adjusted_rand_score(labels.set_axis(range(5, 17)), lazy) < 1
+    assert cv.adjusted_rand_score(labels.set_axis(range(12, 24)), lazy) < 1
 
 
 def halves(X, k=2):
@@ -135,3 +139,23 @@ def test_sample_size_and_plots_are_refused():
 def test_a_list_of_dask_rows_is_not_computed():
     with pytest.raises(ValueError, match="does not support Dask input as X"):
         cv.silhouette_score(list(da.eye(4)), [0, 0, 1, 1])
+
+
+def test_an_old_dask_is_refused(monkeypatch):
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+    bound = project["optional-dependencies"]["dask"][0].partition(">=")[2]
+    for name in [name for name in sys.modules if name.startswith("clusterval.distributed")]:
+        monkeypatch.delitem(sys.modules, name)
+    monkeypatch.setattr(dask, "__version__", "2025.3.1")
+    with pytest.raises(ImportError, match=f"needs Dask {bound} or later.* this is 2025.3.1"):
+        cv.rand_score(da.zeros(4), [0, 0, 1, 1])
+
+
+def test_labels_that_change_between_passes():
+    X, labels = chunked(*blobs())
+    labels = labels.map_blocks(lambda block: np.random.default_rng().permutation(block))
+    with pytest.raises(ValueError, match=r"labels changed.*persist"):
+        cv.davies_bouldin_score(X, labels)
+    kept = labels.persist()
+    expected = cv.davies_bouldin_score(X.compute(), kept.compute())
+    assert cv.davies_bouldin_score(X, kept) == pytest.approx(expected)

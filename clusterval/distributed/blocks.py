@@ -23,9 +23,9 @@ from clusterval.distributed.tasks import (
     Parcel,
     Scheduler,
     Task,
+    Turns,
     merged,
     one_thread,
-    queued,
     shared,
     task,
 )
@@ -115,11 +115,12 @@ def measure_blocks(
     # Without this wait, each short step in making a late block would queue behind a long meeting.
     ready = merged(all, [task(bool, shape) for shape in dict.fromkeys(shapes)])
     meetings: list[list[Task]] = [[] for _ in spans]
-    for pair in combinations_with_replacement(range(len(spans)), 2):
+    pairs = sorted(combinations_with_replacement(range(len(spans)), 2), key=lambda p: p[0] != p[1])
+    turns = Turns(len(pairs), ready, scheduler)
+    for pair in pairs:
         sides = sorted(set(pair))
         needs = [blocks[i] for i in sides], [shapes[i] for i in sides]
-        # Pairs can take anything from no time to long, so they go before the blocks on their own.
-        meeting = queued(len(sides) - 3, _meet, sides, *needs, ready)
+        meeting = turns.task(len(sides) - 3, _meet, sides, *needs)
         for i in sides:
             meetings[i].append(meeting)
     return [
@@ -166,7 +167,7 @@ def _in_order(sizes: Integers) -> Groups:
 
 
 def _meet(
-    numbers: list[int], blocks: list[Block], shapes: list[Shapes], _ready: bool
+    numbers: list[int], blocks: list[Block], shapes: list[Shapes], _turn: bool
 ) -> dict[int, Measured]:
     """Measure a block against itself, or two against each other."""
     first, last, runner = blocks[0], blocks[-1], one_thread()

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clusterval.distributed import moments as passes
-from clusterval.distributed.chunks import Chunks, as_collection, check_indexes, cut_like
+from clusterval.distributed.chunks import Chunks, as_source, cut_like
 from clusterval.distributed.labels import ChunkedPartition
 from clusterval.distributed.moments import Codes, Floats, Model
+from clusterval.distributed.pairing import pair_rows
 from clusterval.distributed.tasks import (
     Scheduler,
     Task,
@@ -22,6 +23,7 @@ from clusterval.distributed.tasks import (
     shared,
     task,
 )
+from clusterval.inputs.alignment import row_index
 from clusterval.inputs.clustering import Clustering
 from clusterval.inputs.lazy import is_dask, unsupported
 from clusterval.inputs.metrics import Metric, check_metric
@@ -58,7 +60,7 @@ class ChunkedSpace(Space):
         if not is_dask(X):
             points = check_points(X, runner)
             X = da.from_array(points.values, ("auto", -1), name=False).astype(points.precision)
-        X = as_collection(X, "X")
+        X = as_source(X, "X")
         if X.ndim == 0 or X.ndim > 2 or X.shape[1:] == (0,):
             as_matrix(np.empty([min(1, side) for side in X.shape]))  # Says what is wrong.
         chunks = Chunks.of(X, Scheduler(runner.n_jobs))
@@ -146,10 +148,11 @@ def chunked_geometry(
 ) -> ChunkedGeometry:
     """See `check_geometry`."""
     refuse_weights(sample_weight)
+    X, labels = pair_rows(runner.n_jobs, X=X, labels=labels)
     space = ChunkedSpace.of(X, runner, metric, **options)
     partition = noise.marked(ChunkedPartition.of(labels, "labels", runner))
-    check_indexes(runner.n_jobs, X=X, labels=labels)
-    return ChunkedGeometry(Clustering(space, noise.for_single_index(partition)), runner)
+    clustering = Clustering(space, noise.for_single_index(partition), index=row_index(X, labels))
+    return ChunkedGeometry(clustering, runner)
 
 
 def refuse_weights(sample_weight: Any) -> None:

@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clusterval._kernels.plan import FirstRows
-from clusterval.distributed.chunks import Chunks, as_collection, trailing_shape
+from clusterval.distributed.chunks import Chunks, as_source, check_length
+from clusterval.distributed.internals import joined_partitions
 from clusterval.distributed.tasks import Scheduler, on_rows, one_thread, task
 from clusterval.inputs.labels import check_label_shape, encode_labels, encode_reference, no_classes
 from clusterval.inputs.lazy import is_dask
@@ -27,6 +28,8 @@ Encoder = Callable[[Any, str, Runner], Partition]
 
 # Rows in a chunk of labels that were given in memory.
 CHUNK_ROWS = 1 << 20
+# Rows of a chunk whose labels each pass compares with the first. More makes each task larger.
+PROBED_ROWS = 64
 
 
 class Census(NamedTuple):
@@ -37,6 +40,8 @@ class Census(NamedTuple):
     sizes: Integers
     is_spread: NDArray[np.bool_]
     """Whether each of its rows is a cluster, and so has the code after that of the last."""
+    probe: bytes
+    """The codes of a few rows, to notice labels that are different the next time."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -59,27 +64,27 @@ class ChunkedPartition(Partition):
             if whole.sizes.sum() < len(codes):
                 codes = da.ma.masked_equal(codes, LEFT_OUT)
             return replace(cls.of(codes, argument, runner, encode), names=whole.names)
-        scheduler, labels = Scheduler(runner.n_jobs), as_collection(labels, argument)
-        if isinstance(labels, da.Array) and labels.ndim not in (1, 2):
+        scheduler, labels = Scheduler(runner.n_jobs), as_source(labels, argument)
+        if labels.ndim not in (1, 2):
             check_label_shape(labels.shape, argument)
         chunks = Chunks.of(labels, scheduler)
-        check_label_shape((sum(chunks.lengths), *trailing_shape(labels)), argument)
-        tasks = zip(chunks.starts, chunks.pieces, strict=True)
+        check_label_shape((sum(chunks.lengths), *labels.shape[1:]), argument)
+        tasks = zip(chunks.starts, chunks.pieces, chunks.lengths, strict=True)
         found = scheduler.gather([on_rows(_distinct, *chunk, argument, encode) for chunk in tasks])
-        if not any(len(sizes) for _, sizes in found):
+        if not any(len(sizes) for _, sizes, _ in found):
             raise no_classes(argument)
-        examples = _joined([examples for examples, _ in found])
+        examples = _joined([examples for examples, *_ in found])
         # Objects that are all different would be taken for a list of groups.
         token = MUTED.set(np.asarray(examples[:1]).dtype == object)
         try:
             distinct = encode(examples, argument, runner)
         finally:
             MUTED.reset(token)
-        counts = [sizes for _, sizes in found]
+        counts = [sizes for _, sizes, _ in found]
         each = np.split(distinct.codes.astype(np.int64), np.cumsum(list(map(len, counts)))[:-1])
         censuses = [
-            Census(numbers, sizes, np.zeros(len(sizes), bool))
-            for numbers, sizes in zip(each, counts, strict=True)
+            Census(numbers, sizes, np.zeros(len(sizes), bool), probe)
+            for numbers, (_, sizes, probe) in zip(each, found, strict=True)
         ]
         sizes = np.bincount(distinct.codes, np.concatenate(counts)).astype(np.int64)
         codes = _numbered(chunks, censuses, np.int32)
@@ -120,27 +125,29 @@ class ChunkedPartition(Partition):
     ) -> list[Census]:
         """Give cluster c the number `firsts[c]`, or, if spread, its rows the numbers from there."""
         firsts, censuses = firsts.copy(), []
-        for codes, sizes, _ in self.censuses:
+        for codes, sizes, _, probe in self.censuses:
             spread = is_spread(codes)
-            censuses.append(Census(firsts[codes], sizes, spread))
+            censuses.append(Census(firsts[codes], sizes, spread, probe))
             firsts[codes[spread]] += sizes[spread]
         return censuses
 
 
-def _distinct(labels: Any, argument: str, encode: Encoder) -> tuple[Any, Integers]:
-    """One row with each label, still in its own type, and how many rows have it."""
+def _distinct(labels: Any, n: int, argument: str, encode: Encoder) -> tuple[Any, Integers, bytes]:
+    """One row with each label, still in its own type, how many rows have it, and a probe."""
+    check_length(len(labels), n, argument)
     partition = encode(labels, argument, runner := one_thread())
     rows = runner.run(FirstRows(partition.codes, len(partition.sizes))).found
-    return labels.take(rows, axis=0), partition.sizes
+    return labels.take(rows, axis=0), partition.sizes, _probe(partition)
+
+
+def _probe(partition: Partition) -> bytes:
+    return partition.codes[:: 1 + len(partition.codes) // PROBED_ROWS].tobytes()
 
 
 def _joined(columns: list[Any]) -> Any:
     if isinstance(columns[0], np.ndarray):
         return np.concatenate(columns)
-    from dask.dataframe.dispatch import concat
-
-    # As computing the column would, with its categories, even if those are ordered and differ.
-    return concat(columns, uniform=True, ignore_order=True)
+    return joined_partitions(columns)
 
 
 def _numbered(chunks: Chunks, censuses: list[Census], dtype: Any) -> Any:
@@ -152,14 +159,19 @@ def _numbered(chunks: Chunks, censuses: list[Census], dtype: Any) -> Any:
 
 
 def _number(
-    labels: Any, firsts: Integers, sizes: Integers, is_spread: NDArray[np.bool_], dtype: Any
+    labels: Any,
+    firsts: Integers,
+    sizes: Integers,
+    is_spread: NDArray[np.bool_],
+    probe: bytes,
+    dtype: Any,
 ) -> NDArray[Any]:
     token = MUTED.set(True)
     try:
         partition = encode_reference(labels, "labels", runner := one_thread())
     finally:
         MUTED.reset(token)
-    if not np.array_equal(partition.sizes, sizes):
+    if not np.array_equal(partition.sizes, sizes) or _probe(partition) != probe:
         raise ValueError("the labels changed between two computations of them; persist them first")
     numbers = np.append(firsts, LEFT_OUT).astype(dtype).take(partition.codes)
     if is_spread.any():

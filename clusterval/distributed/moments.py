@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clusterval.distributed.chunks import check_length
 from clusterval.distributed.tasks import Parcel, one_thread
 from clusterval.inputs.partition import Partition
 from clusterval.inputs.points import Points, as_matrix, choose_scale, magnitude_range
@@ -36,6 +37,7 @@ class Model(Parcel):
 
     def points(self, chunk: Any, codes: Codes) -> Points:
         """A chunk that `survey` has checked, on the scale of the whole."""
+        check_length(len(chunk), len(codes), "X")
         points = Points(as_matrix(chunk)[0], self.moments.scale, self.precision)
         return unit_rows(points, codes, one_thread(), centre=False) if self.is_angular else points
 
@@ -81,6 +83,7 @@ def present(codes: Codes) -> Partition:
 
 def survey(chunk: Any, codes: Codes, is_angular: bool) -> Survey:
     """Check a chunk, and find its moments on a scale of its own."""
+    check_length(len(chunk), len(codes), "X")
     runner, partition = one_thread(), present(codes)
     values, precision = as_matrix(chunk)
     magnitudes = magnitude_range(values, runner)

@@ -1,54 +1,97 @@
-"""X and the labels are computed apart and pair by position, so their rows need a fixed order.
+"""Whether the rows of a Dask collection are in an order that another input can share.
 
-Left to itself, Dask shuffles a frame's rows in the order in which they happen to arrive, and cuts
-a Parquet file's rows differently for each choice of columns, which then changes a join or a sample.
+A join, a sort or a shuffle gives its rows in another order each time that it is computed. So the
+order counts as known only if every step is on a list, or is a function that is seen to keep it.
 """
 
-import re
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
+from uuid import uuid4
 
-import dask
-from dask import task_spec
+import numpy as np
+from dask.base import tokenize
 
-from clusterval.distributed.tasks import OUR_LAYERS, Task, pieces_of
-from clusterval.inputs.lazy import unsupported
-
-# The names of the tasks that deliver rows as they arrive, and of any that rearrange a frame's rows.
-UNORDERED = re.compile("(disk|p2p)shuffle-|hashjoinp2p-")
-REARRANGING = re.compile(f"{UNORDERED.pattern}|(simple|task)shuffle-|broadcastjoin-")
+from clusterval.distributed.internals import Plan, graph_of_trials, history_of, needed_by
+from clusterval.distributed.tasks import Scheduler, Task, task
 
 
-def ordered_partitions(frame: Any) -> list[Task]:
-    """The partitions of a frame, with rows that do not depend on timing or on its columns."""
-    with dask.config.set({"dataframe.shuffle.method": "tasks"}):
-        pieces = pieces_of(frame.simplify())  # Reads only the columns needed, and cuts nothing.
-    if _computes(pieces[0].layer, UNORDERED):
-        raise _no_fixed_order("a frame shuffled by the 'disk' or 'p2p' method")
-    return pieces
+class Order(NamedTuple):
+    """What fixes the order of a collection's rows. The default is the order they were read in."""
+
+    origins: frozenset[Hashable] = frozenset()
+    """Results, such as persisted partitions, whose order is fixed but otherwise unknown."""
+    unknown_step: str | None = None
+    """A step that may give another order each time."""
+    is_sorted: bool = False
+    """Whether an origin is a pandas frame that `from_pandas` may have sorted."""
+
+    def agrees_with(self, other: "Order") -> bool:
+        """Whether rows at the same position in both can be taken for the same row."""
+        return self.origins == other.origins and not (self.unknown_step or other.unknown_step)
+
+    def doubt(self) -> str | None:
+        """Why this may not be the order that the rows were read in, as the end of a sentence."""
+        if self.unknown_step:
+            return f"comes from a step, {self.unknown_step!r}, that is not known to keep the order"
+        if self.is_sorted:
+            return "comes from from_pandas, which sorts by the index unless it is given sort=False"
+        if self.origins:
+            return (
+                "comes from a persisted frame, or a persisted array of unknown length, and Dask "
+                "keeps no record of the steps before that"
+            )
+        return None
 
 
-def check_array_order(array: Any) -> None:
-    """Refuse an array made from a shuffled frame, since it is too late to fix its order."""
-    for name, layer in array.dask.layers.items():
-        is_suspect = layer.is_materialized() and not str(name).startswith(OUR_LAYERS)
-        if is_suspect and _computes(layer, REARRANGING):
-            raise _no_fixed_order("an array made from a joined, sorted or shuffled frame")
+def order_of(collection: Any, plan: Plan | None, scheduler: Scheduler) -> Order:
+    """Judge an array, or a frame with its plan. `map_partitions` among its steps costs a pass."""
+    history = history_of(collection, plan, keeps_order)
+    if history.unknown:
+        return Order(unknown_step=history.unknown)
+    if history.trials:
+        keys = [f"trial-{uuid4().hex}" for _ in history.trials]
+        graph = graph_of_trials(history, keys)
+        passed = scheduler.gather([Task(key, graph) for key in keys])
+        if not all(passed):
+            return Order(unknown_step=history.trials[passed.index(False)][0])
+    sorts = set()
+    for keys in history.slices.values():
+        graph = needed_by(keys, history.graph)
+        found = scheduler.gather([task(_sorted_keys, Task(key, graph)) for key in keys])
+        if all(found):
+            sorts.add(tuple(found))
+    return Order(frozenset(history.origins | sorts), is_sorted=bool(sorts))
 
 
-def _computes(graph: Mapping[Any, Any], names: re.Pattern[str]) -> bool:
-    """Persisted results keep the names of their tasks, but do not count."""
-    return any(
-        isinstance(key, tuple)
-        and names.match(str(key[0]))
-        and isinstance(value, task_spec.Task | tuple)
-        for key, value in graph.items()
-    )
+def keeps_order(function: Callable[..., Any], rows: Any, *arguments: Any, **keywords: Any) -> bool:
+    """Call a function on a partition, and see whether it gives a row for each row, in order.
+
+    The evidence is the index, or else the columns that pass through. A result with neither, such as
+    a model's predictions, only has to be as long as the partition. A function that drops rows does
+    not count, since it may drop others when Dask cuts the partitions differently.
+    """
+    given = rows.copy(deep=False) if hasattr(rows, "iloc") else rows  # It may sort in place.
+    result = function(given, *arguments, **keywords)
+    if np.ndim(result) == 0 or len(result) != len(rows):
+        return False
+    if not (len(rows) and hasattr(rows, "iloc") and hasattr(result, "iloc")):
+        return True
+    before, after = rows.index, result.index
+    is_renumbered = after.dtype.kind in "iu" and np.array_equal(after, np.arange(len(after)))
+    if after.is_(before) or (not is_renumbered and after.equals(before) and after.is_unique):
+        return True
+    rows, result = (each.to_frame() if each.ndim == 1 else each for each in (rows, result))
+    # pandas numbers the columns that it is given no names for.
+    if shared := [name for name in result if name in rows and isinstance(name, str)]:
+        return bool(result[shared].set_axis(before).equals(rows[shared]))
+    return is_renumbered or bool(after.equals(before))
 
 
-def _no_fixed_order(what: str) -> ValueError:
-    advice = (
-        "its rows can come in another order each time, and so be paired with the wrong labels. "
-        "Persist or save the whole frame first, and select the columns from that"
-    )
-    return unsupported(what, advice)
+def _sorted_keys(partition: Any) -> str | None:
+    """A digest of the index, if sorting could have made it."""
+    from pandas import RangeIndex
+
+    index = partition.index
+    if isinstance(index, RangeIndex) or not index.is_monotonic_increasing:
+        return None
+    return str(tokenize(index))

@@ -12,6 +12,7 @@ import dask
 import numpy as np
 from numpy.typing import NDArray
 
+from clusterval.distributed.internals import Plan, frame_of, fused_plan_of
 from clusterval.distributed.tasks import Parcel, Task, entry, task
 from clusterval.runtime.extras import require
 
@@ -45,17 +46,17 @@ def deliver(packed: list[Task], n_blocks: int) -> Sequence[Task | list[Task]]:
     """From tasks that `pack`, what each block is to `unpack`."""
     if len(packed) * n_blocks <= DIRECT_BATCHES:
         return [[entry(source, i) for source in packed] for i in range(n_blocks)]
-    frames, packed = require("dask.dataframe", "dask"), [task(_frame, source) for source in packed]
-    keys, unknown = [source.key for source in packed], [None] * (len(packed) + 1)
+    require("dask.dataframe", "dask")
+    packed = [task(_frame, source) for source in packed]
+    # The frame is given only the keys of its sources, since it would hash their whole graph.
+    sources = Plan({}, [source.key for source in packed], (None,) * (len(packed) + 1))
     with dask.config.set({"dataframe.convert-string": False}):  # Batches are objects, not text.
-        # The frame is given only the keys of its sources, since it would hash their whole graph.
-        frame = frames.from_graph({}, _frame({}), unknown, keys, "batches")
-        frame = frame.set_index(
+        frame = frame_of(sources, _frame({}), "batches").set_index(
             "block", divisions=list(range(n_blocks + 1)), shuffle_method="tasks"
         )
-        column = frame["batch"].optimize()
-        shuffle = Task(None, column.__dask_graph__(), packed)
-    return [Task(key, {}, [shuffle]) for key in column.__dask_keys__()]
+        graph, keys, _ = fused_plan_of(frame["batch"])
+    shuffle = Task(None, graph, packed)
+    return [Task(key, {}, [shuffle]) for key in keys]
 
 
 def unpack(batches: Iterable[Batch | None], columns: Columns) -> None:

@@ -13,6 +13,7 @@ from clusterval.distributed.chunks import Chunks, cut_like
 from clusterval.distributed.geometry import ChunkedGeometry, mean_squares
 from clusterval.distributed.layout import MAX_BLOCKS, Integers, Span, cut_blocks, edges_of, families
 from clusterval.distributed.moments import Codes, Floats, Model
+from clusterval.distributed.rows import RowLayout
 from clusterval.distributed.shuffle import deliver, pack, unpack
 from clusterval.distributed.tasks import Scheduler, Task, merged, shared, task
 from clusterval.indices.internal.silhouette import (
@@ -30,7 +31,6 @@ from clusterval.indices.internal.silhouette_result import (
 from clusterval.indices.internal.widths import a_and_b, widths
 from clusterval.inputs.lazy import unsupported
 from clusterval.inputs.partition import LEFT_OUT, Partition
-from clusterval.runtime.extras import require
 from clusterval.statistics.distances.angles import as_angular
 from clusterval.statistics.distances.nearness import Nearness
 
@@ -46,18 +46,25 @@ class ChunkedSilhouette(Silhouette):
     """A `Silhouette` whose `values`, `a`, `b`, `neighbor` and `codes` are Dask arrays."""
 
     summaries: list[Task] = field(kw_only=True)
-    scheduler: Scheduler = field(kw_only=True)
+    layout: RowLayout = field(kw_only=True)
+
+    def __getattribute__(self, name: str) -> Any:
+        if name in ("values", "a", "b", "neighbor", "codes"):
+            self.layout.check_joinable(f"the silhouette's .{name}")
+        return super().__getattribute__(name)
 
     @cached_property
     def neighbor(self) -> Any:
         """The label of each point's nearest other cluster."""
-        names = self.partition.names
-        if self.partition.sizes.sum() < len(self.values):
+        return self._neighbor()
+
+    def _neighbor(self) -> Any:
+        names, lengths = self.partition.names, self.layout.points.lengths
+        if self.partition.sizes.sum() < sum(lengths):
             names = names_or_nan(names)
-        codes: Any = self.neighbor_codes
-        table, lengths = shared(names), codes.chunks[0]
-        pieces = [task(np.take, table, piece) for piece in cut_like(codes, lengths)]
-        return Chunks(pieces, lengths).as_array(names.dtype)
+        table = shared(names)
+        pieces = [task(_named, table, piece) for piece in cut_like(self.neighbor_codes, lengths)]
+        return self.layout.array(Chunks(pieces, lengths), 0, names.dtype)
 
     @property
     def macro_score(self) -> float:
@@ -67,15 +74,15 @@ class ChunkedSilhouette(Silhouette):
     @cached_property
     def clusters(self) -> ClusterSilhouettes:
         """The summary of each cluster, which is computed on first use."""
-        _, *columns = zip(*self.scheduler.gather(self.summaries), strict=True)
+        _, *columns = zip(*self.layout.scheduler.gather(self.summaries), strict=True)
         return ClusterSilhouettes(self.partition.names, *map(np.concatenate, columns))
 
     def to_frame(self) -> Any:
-        """A Dask frame with a row for each point."""
-        frames = require("dask.dataframe", "dask")
-        columns = {"silhouette": self.values, "a": self.a, "b": self.b, "neighbor": self.neighbor}
-        series = [frames.from_dask_array(array, columns=name) for name, array in columns.items()]
-        return frames.concat(series, axis=1)
+        """A Dask frame with a row for each point, under the index of X or else of the labels."""
+        self.layout.check_joinable("the silhouette's .to_frame()", by_key=True)
+        values, a, b = (vars(self)[name] for name in ("values", "a", "b"))
+        columns = {"silhouette": values, "a": a, "b": b, "neighbor": self._neighbor()}
+        return self.layout.frame(columns)
 
     def plot(self, ax: Any = None) -> Any:
         """Refused, since a plot needs every value in one process."""
@@ -103,11 +110,10 @@ def _silhouette_of(geometry: ChunkedGeometry) -> Silhouette:
     else:  # These cost pairs, so they are computed once.
         by_cluster = scores = geometry.scheduler.keep(scores)
         in_order = _in_order(scores, lengths)
+    inputs = geometry.chunks, partition.chunks, geometry.clustering.index
+    layout = RowLayout(*inputs, geometry.scheduler)
     values, a, b, neighbors = (
-        Chunks([task(getitem, piece, i) for piece in in_order.pieces], in_order.lengths)
-        .as_array(np.asarray(blank).dtype)
-        .rechunk((tuple(lengths),), method="tasks")
-        for i, blank in enumerate(BLANKS)
+        layout.array(in_order, i, np.asarray(blank).dtype) for i, blank in enumerate(BLANKS)
     )
     summaries = [
         task(
@@ -128,7 +134,7 @@ def _silhouette_of(geometry: ChunkedGeometry) -> Silhouette:
         neighbor_codes=neighbors,
         weights=None,
         summaries=summaries,
-        scheduler=geometry.scheduler,
+        layout=layout,
     )
 
 
@@ -154,6 +160,10 @@ def _scores(geometry: ChunkedGeometry) -> tuple[list[Task], list[Span] | None]:
 def _mean(geometry: ChunkedGeometry, scores: list[Task]) -> float:
     total = merged(sum, [task(_sum_widths, piece) for piece in scores])
     return float(geometry.scheduler.compute(total)) / geometry.clustering.total
+
+
+def _named(names: NDArray[Any], codes: Integers) -> Scores:
+    return [names.take(codes)]
 
 
 def _sum_widths(scores: Scores) -> float:

@@ -12,7 +12,7 @@ import dask
 import numpy as np
 from numpy.typing import NDArray
 
-from clusterval.distributed.chunks import Chunks, cut_like
+from clusterval.distributed.chunks import Chunks, check_length, cut_like
 from clusterval.distributed.layout import Integers
 from clusterval.distributed.shuffle import deliver, pack, unpack
 from clusterval.distributed.tasks import Scheduler, Task, merged, shared, task
@@ -51,6 +51,7 @@ def sort_rows(
 
 
 def _send_rows(chunk: Any, places: Integers, start: int, edges: Integers) -> Any:
+    check_length(len(chunk), len(places), "X")
     return pack(places, [as_matrix(chunk)[0], np.arange(start, start + len(places))], edges)
 
 
@@ -81,6 +82,7 @@ def _map_file(n: int, row_type: np.dtype[Any], directory: str | None) -> Rows:
 
 
 def _write_rows(chunk: Any, places: Integers, start: int, file: Rows) -> Rows:
+    check_length(len(chunk), len(places), "X")
     kept = np.flatnonzero(places >= 0)
     values = as_matrix(chunk)[0]
     file.values[places[kept]] = values if len(kept) == len(values) else values[kept]

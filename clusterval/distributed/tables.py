@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clusterval.distributed.chunks import check_indexes, cut_like
+from clusterval.distributed.chunks import cut_like
 from clusterval.distributed.labels import ChunkedPartition
+from clusterval.distributed.pairing import pair_rows
 from clusterval.distributed.tasks import Scheduler, merged, one_thread, shared, task
 from clusterval.indices.external.crosstab import Contingency
 from clusterval.inputs.alignment import check_lengths
@@ -29,10 +30,10 @@ def tabulate_chunks(
     arguments: tuple[str, str],
 ) -> Contingency:
     """See `tabulate`."""
+    reference, labels = pair_rows(runner.n_jobs, **{arguments[0]: reference, arguments[1]: labels})
     classes = ChunkedPartition.of(reference, arguments[0], runner)
     clusters = ChunkedPartition.of(labels, arguments[1], runner)
     check_lengths(**{arguments[0]: len(classes.codes), arguments[1]: len(clusters.codes)})
-    check_indexes(runner.n_jobs, **{arguments[0]: reference, arguments[1]: labels})
     return chunked_table(classes, noise.for_external(noise.marked(clusters)), runner)
 
 

@@ -1,8 +1,7 @@
 """Making tasks, merging their results in order, and handing them to Dask."""
 
 import pickle
-import sys
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,14 +10,12 @@ from uuid import uuid4
 
 import dask
 import numpy as np
-from dask import local, task_spec, threaded
+from dask import task_spec
 from dask.array import Array
-from dask.base import get_scheduler
 from dask.delayed import Delayed
-from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
 from dask.sizeof import sizeof
-from dask.utils import ensure_dict
 
+from clusterval.distributed import internals
 from clusterval.runtime.cores import thread_count
 from clusterval.runtime.notices import MUTED, RowError
 from clusterval.runtime.runner import Runner
@@ -27,8 +24,10 @@ from clusterval.runtime.runner import Runner
 FAN_IN = 16
 # Input up to this share of the workers' memory is kept there between passes.
 KEPT_SHARE = 0.125
-# How the names of the layers that `as_array` makes begin.
-OUR_LAYERS = "clusterval-"
+# Long tasks that are dealt out at once, for each thread. More idle less, and end less evenly.
+TURNS_PER_THREAD = 2
+# At most this many long tasks wait for one another, so that a cluster that grows finds work.
+LONGEST_LINE = 16
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,14 +71,6 @@ def task(function: Callable[..., Any], *arguments: Any) -> Task:
     return _named(function, function, *arguments)
 
 
-def queued(priority: int, function: Callable[..., Any], *arguments: Any) -> Task:
-    """A long task, which waits on a cluster's scheduler until some worker has room for it.
-
-    Others are dealt out as soon as they are ready, as if all of one name took equally long.
-    """
-    return replace(_named(function, function, *arguments, _data_producer=True), priority=priority)
-
-
 def entry(mapping: Task, name: Any) -> Task:
     """One value of a dictionary, or None, taken on the worker that holds the dictionary."""
     key = f"entry-{uuid4().hex}", 0  # A group of its own, since Dask spreads a large group about.
@@ -93,15 +84,10 @@ def shared(value: Any) -> Task:
     return Task(key, {key: task_spec.DataNode(key, value)})
 
 
-def pieces_of(collection: Any, *, optimize: bool = False) -> list[Task]:
-    """A task for each chunk of a Dask array, or each partition of a frame."""
-    pieces = collection.to_delayed(optimize_graph=optimize)
-    pieces = pieces if isinstance(pieces, list) else list(pieces.flat)
-    layer = ensure_dict(pieces[0].dask)
-    if optimize and (distributed := sys.modules.get("distributed")):
-        # Optimising leaves only the keys of persisted chunks, which would not keep them alive.
-        layer |= {future.key: future for future in distributed.futures_of(collection)}
-    return [Task(piece.key, layer) for piece in pieces]
+def pieces_of(array: Any, *, optimize: bool = False) -> list[Task]:
+    """A task for each chunk of a Dask array."""
+    graph, keys = internals.array_graph(array, optimize=optimize)
+    return [Task(key, graph) for key in keys]
 
 
 def graph_of(results: Sequence[Task], name: str) -> Any:
@@ -116,12 +102,12 @@ def graph_of(results: Sequence[Task], name: str) -> Any:
     graph = {key: value for layer in layers.values() for key, value in layer.items()}
     priorities = defaultdict(int, {each.key: each.priority for each in seen if each.priority})
     annotations = {"priority": priorities.__getitem__} if priorities else None
-    return HighLevelGraph({name: MaterializedLayer(graph, annotations)}, {name: set()})
+    return internals.one_layer(name, graph, annotations)
 
 
 def as_array(pieces: Sequence[Task], lengths: Sequence[int], dtype: Any) -> Any:
     """Tasks that give 1-D arrays of these lengths, as one Dask array."""
-    name = OUR_LAYERS + uuid4().hex
+    name = f"clusterval-{uuid4().hex}"
     chunks = {(name, i): piece.key for i, piece in enumerate(pieces)}
     graph = graph_of([Task(None, chunks, pieces)], name)
     return Array(graph, name, (tuple(lengths),), meta=np.empty(0, dtype))
@@ -169,29 +155,48 @@ class Scheduler:
 
     def has_room(self, n_bytes: float) -> bool:
         """Whether workers can keep that much and hardly notice. A local scheduler keeps nothing."""
-        if (client := _client()) is None:
+        if (client := internals.client()) is None:
             return False
         limits = [worker["memory_limit"] for worker in client.scheduler_info()["workers"].values()]
         return bool(n_bytes <= KEPT_SHARE * min(limits, default=0) * len(client.nthreads()))
 
+    def count_worker_threads(self) -> int:
+        """The threads of all a cluster's workers, or 0 without one."""
+        client = internals.client()
+        return sum(client.nthreads().values()) if client else 0
+
     def shares_memory(self) -> bool:
         """Whether every task runs in this process."""
-        is_local = get_scheduler() in (None, threaded.get, local.get_sync)
-        return is_local and dask.config.get("pool", None) is None
+        return internals.runs_in_this_process()
 
     def _options(self) -> dict[str, Any]:
-        if _client() or (self._n_jobs is None and dask.config.get("num_workers", None)):
+        if internals.client() or (self._n_jobs is None and dask.config.get("num_workers", None)):
             return {}
         return {"num_workers": thread_count(self._n_jobs)}
 
 
-def _client() -> Any:
-    owner = getattr(get_scheduler(), "__self__", None)
-    distributed = sys.modules.get("distributed")
-    return owner if distributed and isinstance(owner, distributed.Client) else None
+class Turns:
+    """Makes long tasks of uneven cost, which reach a cluster's workers a few at a time.
+
+    Dask deals out every task that is ready, as if all took equally long. So each of these waits for
+    an earlier one to end, and then goes to the worker that has least to do.
+    """
+
+    def __init__(self, n_tasks: int, start: Task, scheduler: Scheduler) -> None:
+        n_threads = scheduler.count_worker_threads()
+        n_lines = (
+            max(TURNS_PER_THREAD * n_threads, n_tasks // LONGEST_LINE) if n_threads else n_tasks
+        )
+        self._turns = deque([start] * n_lines)
+
+    def task(self, priority: int, function: Callable[..., Any], *arguments: Any) -> Task:
+        """As `task`, with one more argument to ignore. Short tasks have priority 0."""
+        made = replace(task(function, *arguments, self._turns.popleft()), priority=priority)
+        self._turns.append(task(bool, made))
+        return made
 
 
-def _named(after: Any, function: Callable[..., Any], *arguments: Any, **marks: Any) -> Task:
+def _named(after: Any, function: Callable[..., Any], *arguments: Any) -> Task:
     key = f"{getattr(after, 'func', after).__name__.strip('_')}-{uuid4().hex}"
     needs: list[Task] = []
 
@@ -203,7 +208,7 @@ def _named(after: Any, function: Callable[..., Any], *arguments: Any, **marks: A
         needs.append(argument)
         return task_spec.TaskRef(argument.key)
 
-    return Task(key, {key: task_spec.Task(key, function, *map(refer, arguments), **marks)}, needs)
+    return Task(key, {key: task_spec.Task(key, function, *map(refer, arguments))}, needs)
 
 
 def _checked(function: Callable[..., Any], start: int, *arguments: Any) -> Any:

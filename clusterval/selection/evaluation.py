@@ -64,10 +64,10 @@ def evaluate(
     check_alignment(X=X, labels=labels, reference=reference, sample_weight=sample_weight)
     kind = Evaluator
     if any(map(is_dask, (X, labels, reference))):
-        from clusterval.distributed.chunks import check_indexes
         from clusterval.distributed.evaluator import ChunkedEvaluator
+        from clusterval.distributed.pairing import pair_rows
 
-        check_indexes(n_jobs, X=X, labels=labels, reference=reference)
+        X, labels, reference = pair_rows(n_jobs, X=X, labels=labels, reference=reference)
         kind = ChunkedEvaluator
     with Runner(n_jobs, progress) as runner:
         evaluator = kind.of(

@@ -1,0 +1,453 @@
+"""All that this package knows of Dask beyond its documented interface.
+
+That is how a frame is planned, and how to read from a graph which steps made a collection. Every
+list here names what is known to keep the order of rows. So a step that Dask adds or renames is
+refused until it is listed, and is never trusted by accident.
+"""
+
+import re
+import sys
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, partial
+from importlib import import_module
+from typing import Any, NamedTuple
+
+import dask
+import numpy as np
+from dask import _task_spec, local, threaded
+from dask._task_spec import Alias, DataNode, GraphNode, List, Task, TaskRef
+from dask.array.utils import meta_from_array
+from dask.base import get_scheduler
+from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
+from dask.utils import apply, ensure_dict, key_split, methodcaller
+
+Graph = Mapping[Any, Any]
+
+# The modules whose functions read a partition from a file, in the file's order. Parquet's
+# `filesystem="arrow"` is not among them: it takes files in the order that the system lists them.
+READERS = re.compile(r"dask\.dataframe\.io\.(csv|hdf|json|orc|parquet)\b")
+# A persisted result keeps only the name of its last steps. These are the names of partitions that
+# were read and at most selected from, of slices of a pandas frame, and of a frame's `values`.
+AS_READ = re.compile(
+    r"(read_parquet|read-csv|read(?=-.*_to_string_dtype))"
+    r"(-fused|(-(getitem|astype|_to_string_dtype|values))*)-[0-9a-f]{32}"
+)
+FROM_PANDAS = re.compile(r"frompandas-[0-9a-f]{32}")
+VALUES = re.compile(r"(.*-)?(values|to_numpy|to_records)-[0-9a-f]{32}")
+
+
+def client() -> Any:
+    """The `distributed.Client` that would compute a collection now, or None."""
+    owner = getattr(get_scheduler(), "__self__", None)
+    distributed = sys.modules.get("distributed")
+    return owner if distributed and isinstance(owner, distributed.Client) else None
+
+
+def runs_in_this_process() -> bool:
+    """Whether the scheduler is Dask's threads, or no threads at all."""
+    is_local = get_scheduler() in (None, threaded.get, local.get_sync)
+    return is_local and dask.config.get("pool", None) is None
+
+
+def one_layer(name: str, graph: Graph, annotations: Any) -> Any:
+    """A graph in the form that arrays and `Delayed` take."""
+    return HighLevelGraph({name: MaterializedLayer(graph, annotations)}, {name: set()})
+
+
+def array_graph(array: Any, *, optimize: bool) -> tuple[Graph, list[Any]]:
+    """The tasks that make an array, and the keys of its chunks."""
+    pieces = list(array.to_delayed(optimize_graph=optimize).flat)
+    graph = ensure_dict(pieces[0].dask)
+    if optimize and (distributed := sys.modules.get("distributed")):
+        # Optimising leaves only the keys of persisted chunks, which would not keep them alive.
+        graph |= {future.key: future for future in distributed.futures_of(array)}
+    return graph, [piece.key for piece in pieces]
+
+
+def empty_chunk(array: Any) -> Any:
+    """An empty chunk of the type that an array's chunks have."""
+    return meta_from_array(array)
+
+
+def joined_partitions(partitions: list[Any]) -> Any:
+    """As computing a column would join them, even if their categories are ordered and differ."""
+    concat = import_module("dask.dataframe.dispatch").concat
+    return concat(partitions, uniform=True, ignore_order=True)
+
+
+class Plan(NamedTuple):
+    """The tasks that make a frame, and the keys and index bounds of its partitions."""
+
+    graph: Graph
+    keys: list[Any]
+    divisions: tuple[Any, ...]
+
+
+def plan_of(frame: Any) -> Plan:
+    """Plan a frame with all its rows, reading only the columns that it needs.
+
+    Dask's full optimisation joins a file's partitions, differently for each choice of columns, and
+    can then fail to line them up. So it is used only where the plain plan would lose rows: if that
+    leaves a partition unread, or has `repartition(partition_size=)`, which measures optimised ones.
+    """
+    cuts = _expressions("_repartition")
+    # Dask's other shuffles order rows by when they arrive, which would change the last bits.
+    with dask.config.set({"dataframe.shuffle.method": "tasks"}):
+        simple = _with_every_partition(frame.expr).simplify()
+        plain = (step for step in simple.walk() if type(step) is cuts.Repartition)
+        if not any(step.partition_size for step in plain):
+            plan = _planned(steps := simple.lower_completely())
+            read = needed_by(plan.keys, plan.graph)
+            if all(key in read for step in steps.walk() for key in step.__dask_keys__()):
+                return plan
+        steps = simple.optimize(fuse=False)
+        for step in steps.find_operations(cuts.RepartitionSize):
+            if len(step._mem_usage) != step.frame.npartitions:
+                raise ValueError(
+                    "Dask would lose rows of this frame in repartition(partition_size=); give "
+                    "npartitions= instead"
+                )
+        return _planned(steps)
+
+
+def needed_by(keys: list[Any], graph: Graph) -> Graph:
+    """The part of a graph that gives these keys."""
+    needed = _task_spec.cull(_task_spec.convert_legacy_graph(graph), keys)
+    read = {key for node in needed.values() for key in node.dependencies}  # Futures have no node.
+    return {key: graph[key] for key in (*needed, *read, *keys) if key in graph}
+
+
+def fused_plan_of(frame: Any) -> Plan:
+    """Plan a frame of our own in the fewest tasks."""
+    return _planned(frame.expr.optimize(fuse=True))
+
+
+def _planned(steps: Any) -> Plan:
+    return Plan(steps.__dask_graph__(), steps.__dask_keys__(), tuple(steps.divisions))
+
+
+def _with_every_partition(plan: Any) -> Any:
+    """`persist()` can hold another number of partitions than the frame that it returns expects."""
+    for step in list(plan.find_operations(_expressions("io.io").FromGraph)):
+        if (n := len(step.operand("keys"))) != step.npartitions:
+            plan = plan.substitute(
+                step, step.substitute_parameters({"divisions": (None,) * (n + 1)})
+            )
+    return plan
+
+
+def frame_of(plan: Plan, empty: Any, name: str) -> Any:
+    """The frame or series that a plan makes. `empty` has its columns, and no rows."""
+    frames = import_module("dask.dataframe")
+    return frames.from_graph(plan.graph, empty, plan.divisions, plan.keys, name)
+
+
+def empty_partition(frame: Any) -> Any:
+    """A pandas object with the columns and index of a Dask frame or series, and no rows."""
+    return frame._meta
+
+
+def common_frame(frames: Sequence[Any], *, same_index: bool = False) -> Any:
+    """The last frame that all these were made from, partition by partition, or None.
+
+    With `same_index`, they must also have all its rows under its index.
+    """
+    expressions = _expressions()
+    steps = expressions.Elemwise if same_index else expressions.Blockwise
+    first, *others = (list(_ancestors(frame.expr, steps)) for frame in frames)
+    for root in first:
+        if all(root._name in {step._name for step in other} for other in others):
+            before = {step._name for step in root.walk()}
+            if not any(step._name in before for step in _steps_after(root, frames)):
+                return _expressions("_collection").new_collection(root)
+    return None
+
+
+def needed_columns(root: Any, frames: Sequence[Any]) -> Any:
+    """The columns of their `common_frame` that some frames read, as a frame."""
+    name, projection = root.expr._name, _expressions().Projection
+    readers = [frame.expr for frame in frames if frame.expr._name == name] + [
+        step
+        for frame in frames
+        for step in frame.expr.walk()
+        if any(each._name == name for each in step.dependencies())
+    ]
+    if root.ndim < 2 or not all(isinstance(s, projection) and s._name != name for s in readers):
+        return root
+    wanted = {column for step in readers for column in step.columns}
+    return root[[column for column in root.columns if column in wanted]]
+
+
+def remade_from(frame: Any, old: Any, new: Any) -> Any:
+    """What the steps that made `frame` from `old` make from `new`."""
+    return _expressions("_collection").new_collection(frame.expr.substitute(old.expr, new.expr))
+
+
+@dataclass(frozen=True)
+class Derived:
+    """A task's function whose rows are in the order of some `History.origins`."""
+
+    func: Callable[..., Any]
+    origins: frozenset[Hashable]
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.func(*arguments)
+
+    def __dask_tokenize__(self) -> Any:
+        return self.func.__name__  # The keys of our tasks are already unique.
+
+
+@dataclass
+class History:
+    """What a graph shows of the order of a collection's rows, read back from its last step."""
+
+    graph: Graph
+    origins: set[Hashable] = field(default_factory=set)
+    """Results that are already computed, by steps of which Dask keeps no record."""
+    unknown: str | None = None
+    """The name of a step that is not known to keep the order."""
+    trials: list[tuple[str, Any]] = field(default_factory=list)
+    """For each call of a user's function, its name and a task that tells if it keeps the order."""
+    slices: dict[str, list[Any]] = field(default_factory=dict)
+    """For each pandas frame that `from_pandas` may have sorted, the keys of its partitions."""
+
+
+def history_of(collection: Any, plan: Plan | None, trial: Callable[..., bool]) -> History:
+    """Trace back an array, or a frame with its plan. Trials call `trial(function, *arguments)`."""
+    if plan is not None:
+        reader = _Reader(History(plan.graph), trial)
+        reader.read(plan.keys, in_frame=True)
+        if _has_only_unsorted_slices(collection):
+            reader.history.slices.clear()
+        return reader.history
+    # Dask gives an array all the tasks of its frame as one layer, which needs no other.
+    layers = collection.dask
+    roots = [
+        layer
+        for name, layer in layers.layers.items()
+        if layer.is_materialized() and not layers.dependencies[name]
+    ]
+    graph = {key: value for layer in roots for key, value in layer.items()}
+    reader = _Reader(History(graph), trial)
+    for name, layer in layers.layers.items():
+        if any(layer is root for root in roots):
+            shape = (layer.collection_annotations or {}).get("shape", ())
+            # Only a frame or a mask leaves an array without its length.
+            if np.isnan(shape).any() and key_split(name) != "getitem":
+                reader.unsized.add(name)
+            reader.read([key for key in layer if _name(key) == name] or list(layer), in_frame=False)
+    return reader.history
+
+
+class _Scope(NamedTuple):
+    """A graph, or the part of one that Dask has fused into `task`, within the scope `outer`."""
+
+    graph: Graph
+    task: Any = None
+    outer: "_Scope | None" = None
+
+
+@dataclass
+class _Reader:
+    """Follows rows back through the tasks of frames, and through those of arrays to any frame."""
+
+    history: History
+    trial: Callable[..., bool]
+    unsized: set[str] = field(default_factory=set)
+    seen: set[Any] = field(default_factory=set)
+
+    def read(self, keys: Sequence[Any], *, in_frame: bool) -> None:
+        scope = _Scope(self.history.graph)
+        waiting = [(TaskRef(key), key, scope, in_frame) for key in reversed(keys)]
+        while waiting and self.history.unknown is None:
+            waiting += reversed(list(self._step(*waiting.pop())))
+
+    def _step(self, node: Any, key: Any, scope: _Scope, in_frame: bool) -> Iterator[Any]:
+        """Note what one node of the task `key` does, and give those that its rows come from."""
+        if isinstance(node, TaskRef | Alias):
+            yield from self._follow(getattr(node, "target", node.key), scope, in_frame)
+            return
+        if not isinstance(node, Task):
+            return
+        function, arguments = node.func, node.args
+        if function is apply:
+            function, arguments = arguments[0], getattr(arguments[1], "args", ())
+        if function is _task_spec._execute_subgraph:
+            yield TaskRef(arguments[1]), key, _Scope(arguments[0], node, scope), in_frame
+            return
+        if isinstance(function, Derived):
+            self.history.origins |= function.origins
+            return
+        inputs = [each for each in arguments if isinstance(each, TaskRef | GraphNode)]
+        inputs = [each for each in inputs if not isinstance(each, DataNode)]
+        in_frame = in_frame or _is_frame_function(function)
+        if in_frame and not (isinstance(node, List) or function is _task_spec._identity_cast):
+            inputs = self._row_inputs(node, function, inputs, key, scope)
+            in_frame = function is not _frame_functions().from_array
+        yield from ((each, key, scope, in_frame) for each in inputs)
+
+    def _row_inputs(
+        self, node: Any, function: Any, inputs: list[Any], key: Any, scope: _Scope
+    ) -> list[Any]:
+        """A frame's step has the order of its first input. The others are aligned to that."""
+        known = _frame_functions()
+        called = node.kwargs["_func"] if function is known.map_partitions else function
+        if READERS.match(_module(called)):
+            return []
+        if _is_among(called, (*known.row_by_row, known.from_array)) and inputs:
+            return inputs[:1]
+        if _is_among(function, known.selections) and _selects_in_order(node.args[1]):
+            return inputs[:1]
+        if inputs and _is_among(function, (known.map_partitions, known.side_by_side)):
+            tried = Task("trial", self.trial, function, *node.args, **node.kwargs)
+            self.history.trials.append((key_split(key), _lifted(tried, scope)))
+            return inputs[:1]
+        self.history.unknown = key_split(key)
+        return []
+
+    def _follow(self, key: Any, scope: _Scope, in_frame: bool) -> Iterator[Any]:
+        if scope.outer is not None and key not in scope.graph:
+            _, _, names, *inputs = scope.task.args
+            yield inputs[list(names).index(key)], key, scope.outer, in_frame
+            return
+        if (visit := (key, id(scope.graph), in_frame)) in self.seen:
+            return
+        self.seen.add(visit)
+        value = scope.graph.get(key)
+        node = _task_spec.convert_legacy_task(key, value, scope.graph)
+        if isinstance(node, Task) or (isinstance(node, Alias) and node.target != key):
+            yield node, key, scope, in_frame
+        elif FROM_PANDAS.fullmatch(name := _name(key)):
+            self.history.slices.setdefault(name, []).append(key)
+        elif AS_READ.fullmatch(name):
+            return
+        elif in_frame or name in self.unsized or VALUES.fullmatch(name):
+            # Persisting twice without a cluster gives two results under the same key.
+            is_remote = value is None or isinstance(node, Alias | TaskRef)
+            data = value.value if isinstance(value, DataNode) else value
+            self.history.origins.add(key if is_remote else (key, id(data)))
+
+
+def _lifted(task: Any, scope: _Scope) -> Any:
+    """A task that reads keys of a fused graph, as one that reads keys of the whole."""
+    while scope.outer is not None:
+        inner = _task_spec.cull({**scope.graph, task.key: task}, [task.key])
+        task = Task(task.key, scope.task.func, inner, task.key, *scope.task.args[2:])
+        scope = scope.outer
+    return task
+
+
+def graph_of_trials(history: History, keys: Sequence[Any]) -> Graph:
+    """The graph that gives the results of `History.trials` under these keys."""
+    trials = (task for _, task in history.trials)
+    named = {k: Task(k, t.func, *t.args, **t.kwargs) for k, t in zip(keys, trials, strict=True)}
+    return needed_by(list(keys), {**history.graph, **named})
+
+
+class _FrameFunctions(NamedTuple):
+    """What the tasks of a frame call."""
+
+    row_by_row: tuple[Any, ...]
+    """These keep the order of the rows that they keep."""
+    selections: tuple[Any, ...]
+    """Those of `loc`."""
+    side_by_side: Any
+    """That of `concat(axis=1)`, which keeps the order if the indexes are the same."""
+    map_partitions: Any
+    from_array: Any
+
+
+@cache
+def _frame_functions() -> _FrameFunctions:
+    core, methods, io = (import_module(f"dask.dataframe.{n}") for n in ("core", "methods", "io.io"))
+    steps = _row_by_row()
+    for step in steps:
+        steps += step.__subclasses__()
+    steps.remove(_expressions().Split)  # `random_split`, which may shuffle.
+    cuts = core._concat, core.split_evenly, methods.concat, methods.boundary_slice
+    concats = _expressions("_concat")
+    return _FrameFunctions(
+        (
+            *filter(None, {step.operation for step in steps}),
+            *cuts,
+            methods.values,
+            concats.ConcatUnindexed.operation,
+        ),
+        (methods.loc, methods.try_loc),
+        concats.ConcatIndexed.operation,
+        core.apply_and_enforce,
+        io._partition_from_array,
+    )
+
+
+def _row_by_row() -> list[Any]:
+    """The steps that map or drop each row on its own. `Elemwise` is Dask's own promise of that."""
+    steps = _expressions()
+    return [
+        *(steps.Elemwise, steps.Filter, steps.Query, steps.DropnaFrame, steps.DropnaSeries),
+        _expressions("_categorical").Categorize,
+        _expressions("_dummies").GetDummies,
+    ]
+
+
+def _selects_in_order(indexer: Any) -> bool:
+    """A Dask series that is given to `loc` can only be a mask."""
+    is_mask = isinstance(indexer, TaskRef | Alias)
+    return is_mask or (isinstance(indexer, slice) and indexer.step is None)
+
+
+def _has_only_unsorted_slices(frame: Any) -> bool:
+    """Whether every pandas frame that went into this one is known to have gone in as it was."""
+    sources = _expressions("io.io")
+    for step in frame.expr.find_operations((sources.FromGraph, sources.FromPandas)):
+        if isinstance(step, sources.FromGraph):
+            return False
+        if step.sort and not step.operand("frame")._data.index.is_monotonic_increasing:
+            return False
+    return True
+
+
+def _ancestors(step: Any, passed: type[Any]) -> Iterator[Any]:
+    """A step, its first input, and so on for as long as they are of the kind `passed`."""
+    yield step
+    while isinstance(step, passed) and step.dependencies():
+        step = step.dependencies()[0]
+        yield step
+
+
+def _steps_after(root: Any, frames: Sequence[Any]) -> Iterator[Any]:
+    """The steps that bring rows to these frames from anywhere but `root`."""
+    reduction = _expressions("_reductions").Reduction
+    waiting, seen = [frame.expr for frame in frames], {root._name}
+    while waiting:
+        step = waiting.pop()
+        if step._name not in seen and step.ndim and not isinstance(step, reduction):
+            seen.add(step._name)
+            waiting += step.dependencies()
+            yield step
+
+
+def _expressions(module: str = "_expr") -> Any:
+    """Imported on use, since arrays need no pandas."""
+    return import_module(f"dask.dataframe.dask_expr.{module}")
+
+
+def _is_frame_function(function: Any) -> bool:
+    is_method = isinstance(function, methodcaller) and "dask.dataframe" in sys.modules
+    return is_method or _module(function).startswith("dask.dataframe.")
+
+
+def _is_among(function: Any, functions: tuple[Any, ...]) -> bool:
+    """A user's function need not be hashable, nor comparable."""
+    return any(function is each for each in functions)
+
+
+def _module(function: Any) -> str:
+    while isinstance(function, partial):
+        function = function.func
+    return getattr(function, "__module__", None) or ""
+
+
+def _name(key: Any) -> str:
+    return str(key[0] if isinstance(key, tuple) else key)
