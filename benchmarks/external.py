@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import clusterval
-from clusterval.indices.table import INDICES
+from clusterval._indices.registry import INDICES
 
 from .cases import OURS, _Measured, function_of, libraries, sizes, skip_if
 from .data import similar_labels

@@ -6,8 +6,7 @@ import os
 from functools import partial
 
 import clusterval
-from clusterval.runtime.cores import usable_cores
-from clusterval.runtime.dispatch import INSTRUCTION_SETS, SUPPORTED
+from clusterval._runtime.machine import INSTRUCTION_SETS, SUPPORTED, usable_cores
 
 from .cases import _Measured, sizes, skip_if
 from .data import gaussians, similar_labels

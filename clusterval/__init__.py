@@ -1,53 +1,65 @@
 """Tells you whether a clustering is any good: exactly, and in seconds."""
 
-from clusterval.indices.external.crosstab import Contingency, contingency
-from clusterval.indices.external.matching import BestClusters, Matching
-from clusterval.indices.external.matrices import (
-    contingency_matrix,
+from clusterval._display.result import Result
+from clusterval._evaluate.compare import Comparison, compare
+from clusterval._evaluate.evaluate import evaluate
+from clusterval._evaluate.report import Report
+from clusterval._indices.calinski_harabasz import Dispersion, calinski_harabasz_score, dispersion
+from clusterval._indices.contingency import Contingency, contingency, contingency_matrix
+from clusterval._indices.davies_bouldin import davies_bouldin_score
+from clusterval._indices.dbcv import DBCV, dbcv, dbcv_score
+from clusterval._indices.dunn import dunn_score
+from clusterval._indices.estimate import SilhouetteEstimate, estimate_silhouette
+from clusterval._indices.information import (
+    adjusted_mutual_info_score,
     expected_mutual_information,
     mutual_info_score,
-    pair_confusion_matrix,
-)
-from clusterval.indices.external.scores import (
-    adjusted_mutual_info_score,
-    adjusted_rand_score,
-    completeness_score,
-    fowlkes_mallows_score,
-    homogeneity_completeness_v_measure,
-    homogeneity_score,
-    matched_accuracy_score,
     normalized_mutual_info_score,
-    purity_score,
-    rand_score,
-    v_measure_score,
     variation_of_information,
 )
-from clusterval.indices.internal.davies_bouldin import davies_bouldin_score
-from clusterval.indices.internal.dbcv import DBCV, dbcv, dbcv_score
-from clusterval.indices.internal.dispersion import Dispersion, calinski_harabasz_score, dispersion
-from clusterval.indices.internal.dunn import dunn_score
-from clusterval.indices.internal.estimate import SilhouetteEstimate, estimate_silhouette
-from clusterval.indices.internal.silhouette import silhouette, silhouette_samples, silhouette_score
-from clusterval.indices.internal.silhouette_result import ClusterSilhouettes, Silhouette
-from clusterval.runtime.config import show_config
-from clusterval.runtime.extras import MissingExtraError
-from clusterval.runtime.notices import ConventionWarning, UndefinedScoreError
-from clusterval.selection.choice import KChoice
-from clusterval.selection.choosing import choose_k
-from clusterval.selection.clusterers import FitError
-from clusterval.selection.comparison import Comparison, compare
-from clusterval.selection.evaluation import evaluate
-from clusterval.selection.gap import Gap, gap_statistic
-from clusterval.selection.report import Report
-from clusterval.selection.resampling import Stability, stability
-from clusterval.selection.scoring import Scorer, scorer
-from clusterval.selection.strength import PredictionStrength, prediction_strength
-from clusterval.selection.structure import StructureTest, structure_test
-from clusterval.statistics.pairs import PairCounts
+from clusterval._indices.matching import (
+    BestClusters,
+    Matching,
+    matched_accuracy_score,
+    purity_score,
+)
+from clusterval._indices.pair_counting import (
+    adjusted_rand_score,
+    fowlkes_mallows_score,
+    pair_confusion_matrix,
+    rand_score,
+)
+from clusterval._indices.silhouette import silhouette, silhouette_samples, silhouette_score
+from clusterval._indices.silhouette_result import ClusterSilhouettes, Silhouette
+from clusterval._indices.v_measure import (
+    completeness_score,
+    homogeneity_completeness_v_measure,
+    homogeneity_score,
+    v_measure_score,
+)
+from clusterval._runtime.machine import show_config
+from clusterval._selection.choose_k import KChoice, choose_k
+from clusterval._selection.gap import Gap, gap_statistic
+from clusterval._selection.prediction_strength import PredictionStrength, prediction_strength
+from clusterval._selection.scorer import Scorer, scorer
+from clusterval._selection.stability import Stability, stability
+from clusterval._selection.structure import StructureTest, structure_test
+from clusterval._stats.contingency import PairCounts
+from clusterval.exceptions import (
+    ConventionWarning,
+    FitError,
+    MissingExtraError,
+    UndefinedScoreError,
+)
+from clusterval.typing import Average, BoxKind, Metric, NoisePolicy
+
+__version__: str
 
 __all__ = [
     "DBCV",
+    "Average",
     "BestClusters",
+    "BoxKind",
     "ClusterSilhouettes",
     "Comparison",
     "Contingency",
@@ -57,16 +69,20 @@ __all__ = [
     "Gap",
     "KChoice",
     "Matching",
+    "Metric",
     "MissingExtraError",
+    "NoisePolicy",
     "PairCounts",
     "PredictionStrength",
     "Report",
+    "Result",
     "Scorer",
     "Silhouette",
     "SilhouetteEstimate",
     "Stability",
     "StructureTest",
     "UndefinedScoreError",
+    "__version__",
     "adjusted_mutual_info_score",
     "adjusted_rand_score",
     "calinski_harabasz_score",
@@ -104,3 +120,12 @@ __all__ = [
     "v_measure_score",
     "variation_of_information",
 ]
+
+
+def __getattr__(name: str) -> str:
+    """The version is looked up on first use, which would otherwise double the time to import."""
+    if name == "__version__":
+        from clusterval._runtime.machine import version
+
+        return version()
+    raise AttributeError(f"module 'clusterval' has no attribute {name!r}")

@@ -2,7 +2,7 @@
 
 import sys
 
-from clusterval.cli import main
+from clusterval._cli import main
 
 if __name__ == "__main__":
     sys.exit(main())

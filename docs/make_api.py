@@ -11,11 +11,13 @@ import clusterval
 
 PAGE = Path(__file__).with_name("api.md")
 TOPICS = {
-    "clusterval.indices.internal": "Internal indices",
-    "clusterval.indices.external": "External indices",
-    "clusterval.statistics": "External indices",
-    "clusterval.selection": "Reports and selection",
-    "clusterval.runtime": "Configuration, warnings and errors",
+    "clusterval._indices": "Indices",
+    "clusterval._stats": "Indices",
+    "clusterval._evaluate": "Reports and selection",
+    "clusterval._selection": "Reports and selection",
+    "clusterval._display": "Reports and selection",
+    "clusterval._runtime": "Configuration, warnings and errors",
+    "clusterval.exceptions": "Configuration, warnings and errors",
 }
 # A parameter that this many docstrings describe alike is listed once, at the top.
 COMMON = 8
@@ -68,8 +70,13 @@ def entry(name: str, thing: Any, common: list[str]) -> Iterator[str]:
         yield "\n".join(["Methods and properties:", "", *listed])
 
 
+def is_documented(thing: Any) -> bool:
+    return inspect.isfunction(thing) or inspect.isclass(thing)
+
+
 def page() -> str:
     public = {name: getattr(clusterval, name) for name in sorted(clusterval.__all__)}
+    public = {name: thing for name, thing in public.items() if is_documented(thing)}
     parameters = [sections(thing).get("Parameters") for thing in public.values()]
     uses = Counter(item for section in parameters if section for item in items(section))
     frequent = [item for item, count in uses.items() if count >= COMMON]

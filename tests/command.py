@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import clusterval as cv
-from clusterval.cli import main
+from clusterval._cli import main
 
 N = 30
 LABELS = np.arange(N) % 3

@@ -1,8 +1,8 @@
 import pytest
 
-from clusterval.runtime import cores, runner
-from clusterval.runtime.dispatch import SUPPORTED
-from clusterval.statistics.distances import planner
+from clusterval._runtime import machine, threads
+from clusterval._runtime.machine import SUPPORTED
+from clusterval._stats.distances import measurers, planner, pruning
 
 
 @pytest.fixture(params=SUPPORTED)
@@ -15,13 +15,13 @@ def isa(request, monkeypatch):
 @pytest.fixture
 def always_plan(monkeypatch):
     """Makes small inputs take the path of large ones: bounds, blocks and many batches."""
-    monkeypatch.setattr(planner, "PLANNING_COST", 0)
-    monkeypatch.setattr(planner, "BOUND_OVERHEAD", 0)
+    monkeypatch.setattr(measurers, "PLANNING_COST", 0)
+    monkeypatch.setattr(pruning, "BOUND_OVERHEAD", 0)
     monkeypatch.setattr(planner, "BATCH_ROWS", 1)
 
 
 @pytest.fixture
 def many_cores(monkeypatch):
     """Lets `n_jobs` exceed this machine's cores, and runs even the smallest job on threads."""
-    monkeypatch.setattr(cores, "usable_cores", lambda: 8)
-    monkeypatch.setattr(runner, "INLINE_COST", 0)
+    monkeypatch.setattr(machine, "usable_cores", lambda: 8)
+    monkeypatch.setattr(threads, "INLINE_COST", 0)

@@ -8,7 +8,7 @@ import pytest
 da = pytest.importorskip("dask.array")
 pytest.importorskip("dask.dataframe")
 
-from clusterval.distributed import layout, tasks  # noqa: E402
+from clusterval._dask import blocks, tasks
 
 CUTS, LABEL_CUTS = (1, 230, 0, 369, 600), (500, 0, 150, 550)
 
@@ -16,7 +16,7 @@ CUTS, LABEL_CUTS = (1, 230, 0, 369, 600), (500, 0, 150, 550)
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
     """Some clusters span blocks, some share one, and merging takes several levels."""
-    monkeypatch.setattr(layout, "BLOCK_ROWS", 200)
+    monkeypatch.setattr(blocks, "BLOCK_ROWS", 200)
     monkeypatch.setattr(tasks, "FAN_IN", 3)
 
 

@@ -10,5 +10,5 @@ import clusterval
 def test_every_public_function_has_a_benchmark():
     files = (Path(__file__).resolve().parent.parent / "benchmarks").glob("*.py")
     source = "".join(file.read_text("utf-8") for file in files if file.name != "demo.py")
-    public = {name for name, value in vars(clusterval).items() if inspect.isfunction(value)}
+    public = {name for name in clusterval.__all__ if inspect.isfunction(getattr(clusterval, name))}
     assert public - set(re.findall(r'(?:"|clusterval\.)(\w+)', source)) == set()

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import clusterval
-from clusterval.runtime.extras import MissingExtraError
+from clusterval.exceptions import MissingExtraError
 
 ROOT = Path(__file__).resolve().parent.parent
 PACKAGE = Path(clusterval.__file__).parent

@@ -35,7 +35,7 @@ X, labels = plain.gaussians(60, 2, 3)
 
 def test_the_core_needs_no_extra():
     source = """
-from clusterval.indices.table import INDICES
+from clusterval._indices.registry import INDICES
 report = cv.evaluate(X, labels, reference=labels, indices=list(INDICES), progress=True)
 print(report.to_dict()["scores"].keys() == INDICES.keys(), report.scores["ari"])
 """
@@ -56,7 +56,7 @@ for feature in {list(FEATURES)}:
 
 def test_the_command_names_its_extra():
     source = """
-from clusterval.cli import main
+from clusterval._cli import main
 np.savetxt("points.csv", np.c_[labels, X], delimiter=",")
 sys.stderr = sys.stdout
 print(main(["score", "points.csv", "--labels", "0"]))

@@ -16,7 +16,7 @@ from test_dbcv import validities
 from test_external import plain_entropy, plain_mutual_info
 
 import clusterval as cv
-from clusterval.runtime.dispatch import SUPPORTED
+from clusterval._runtime.machine import SUPPORTED
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::clusterval.ConventionWarning", "ignore:X is square:UserWarning"

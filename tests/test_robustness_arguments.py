@@ -11,7 +11,12 @@ import clusterval as cv
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
-FUNCTIONS = {name: value for name, value in vars(cv).items() if inspect.isfunction(value)}
+FUNCTIONS = {
+    name: value
+    for name, value in inspect.getmembers(cv)
+    if name in cv.__all__
+    if inspect.isfunction(value)
+}
 FUNCTIONS["from_counts"] = cv.Contingency.from_counts
 DATA = {"X", "labels", "labels_true", "labels_pred", "labelings", "table", "counts"}
 

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clusterval._kernels.jobs import Job
-from clusterval.statistics.distances.nearness import Nearness
-from clusterval.statistics.groups import Groups
+from clusterval._stats.distances.means import MeanDistances
+from clusterval._stats.groups import Groups
 
 class Group(Job):
     def __init__(
@@ -34,7 +34,7 @@ class Plan(Job):
         listed: NDArray[np.int64],
     ) -> None: ...
     def read_back(
-        self, sums: NDArray[np.float64], counts: NDArray[np.float64], found: Nearness
+        self, sums: NDArray[np.float64], counts: NDArray[np.float64], found: MeanDistances
     ) -> None: ...
 
 class KeepNearer(Job):
@@ -43,5 +43,5 @@ class KeepNearer(Job):
         rows: NDArray[np.int64],
         clusters: NDArray[np.int64],
         means: NDArray[np.float64],
-        found: Nearness,
+        found: MeanDistances,
     ) -> None: ...

@@ -2,8 +2,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clusterval._kernels.jobs import Job
-from clusterval.statistics.groups import Groups
-from clusterval.statistics.split import RareValues
+from clusterval._stats.groups import Groups
+from clusterval._stats.sparse_rows import RareValues
 
 class SparseMeans(Job):
     lengths: NDArray[np.int64]

@@ -5,10 +5,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from clusterval._inputs.points import Points
 from clusterval._kernels.jobs import Job
-from clusterval.inputs.points import Points
-from clusterval.statistics.distances.nearness import Nearness
-from clusterval.statistics.groups import Groups
+from clusterval._stats.distances.means import MeanDistances
+from clusterval._stats.groups import Groups
 
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.int64]
@@ -74,7 +74,7 @@ class PairsModule:
             stops: Indices,
             counts: Floats,
             extras: Floats | None,
-            found: Nearness,
+            found: MeanDistances,
         ) -> None: ...
 
     class MutualNearest(PairsModule.Nearest):
@@ -88,7 +88,7 @@ class PairsModule:
             p: float,
             counts: Floats,
             firsts: Indices,
-            found: Nearness,
+            found: MeanDistances,
         ) -> None: ...
         def next_round(self) -> bool: ...
 
@@ -229,7 +229,7 @@ class PanelsModule:
             stops: Indices,
             counts: Floats,
             extras: Floats | None,
-            found: Nearness,
+            found: MeanDistances,
         ) -> None: ...
 
 class SweepsModule:
@@ -248,7 +248,7 @@ class SweepsModule:
 
     class Close(Job):
         def __init__(
-            self, tables: Floats, first: int, codes: Codes, counts: Floats, found: Nearness
+            self, tables: Floats, first: int, codes: Codes, counts: Floats, found: MeanDistances
         ) -> None: ...
 
 class GivenModule:
@@ -263,7 +263,7 @@ class GivenModule:
             counts: Floats,
             tolerance: float,
             floor: float,
-            found: Nearness,
+            found: MeanDistances,
         ) -> None: ...
 
     class Waves(GivenModule.Pass):

@@ -1,0 +1,94 @@
+"""The three commands. Each is one call of the library."""
+
+from argparse import Namespace
+from functools import partial
+from itertools import chain
+from typing import Any
+
+from clusterval import Report, choose_k, compare, evaluate
+from clusterval._cli import outputs, say
+from clusterval._cli.dataset import Dataset, input_files
+from clusterval._cli.labels import label_of
+from clusterval._runtime.messages import require
+
+# The library's result, then the labels and the report in it that --samples is about.
+Outcome = tuple[Any, Any, Report | None]
+
+
+def run(options: Namespace) -> str:
+    """Check, read, score and write the output files. Return the report."""
+    _check_flags(options)
+    outputs.check_files(options, input_files(options))
+    data = Dataset(options)
+    for note in data.notes:
+        say(f"note: {note}")
+    if options.samples is not None and data.X is None:
+        raise ValueError("--samples writes silhouettes, which need features")
+    command = {"score": _score, "compare": _compare, "choose-k": _choose_k}[options.command]
+    result, labels, report = command(data, options)
+    text = (outputs.as_json if options.json else outputs.as_text)(result, data, options)
+    writers = {}
+    if options.plot is not None:
+        writers[options.plot] = partial(outputs.write_plot, result)
+    if options.samples is not None:
+        silhouette = report and report.silhouette
+        writers[options.samples] = partial(outputs.write_samples, data, labels, silhouette)
+    outputs.write_all(writers)
+    return text
+
+
+def _score(data: Dataset, options: Namespace) -> Outcome:
+    (labels,) = data.labelings.values()
+    report = evaluate(data.X, labels, data.reference, **_scoring(options))
+    return report, labels, report
+
+
+def _compare(data: Dataset, options: Namespace) -> Outcome:
+    result = compare(data.X, data.labelings, data.reference, by=options.by, **_scoring(options))
+    best = options.labels[0] if result.best is None else result.best
+    return result, data.labelings[best], result.reports[best]
+
+
+def _choose_k(data: Dataset, options: Namespace) -> Outcome:
+    ks = options.k and chain.from_iterable(options.k)
+    criteria = {"criteria": options.criteria} if options.criteria else {}
+    choice = choose_k(data.X, ks=ks, stability=options.stability, **criteria, **_running(options))
+    return choice, choice.labels, choice.reports.get(choice.best_k)
+
+
+def _running(options: Namespace) -> dict[str, Any]:
+    return {
+        "metric": options.metric,
+        "rng": options.seed,
+        "n_jobs": options.jobs,
+        "progress": options.progress,
+        **({} if options.p is None else {"p": options.p}),
+    }
+
+
+def _scoring(options: Namespace) -> dict[str, Any]:
+    indices = options.indices
+    if indices and "all" in indices:
+        indices = "all"
+    elif indices and options.samples is not None:
+        indices = [*indices, "silhouette"]
+    noise_label = options.noise_label and label_of(options.noise_label)
+    noise = {"noise": options.noise, "noise_label": noise_label}
+    return {"indices": indices, "tol": options.tol, **noise, **_running(options)}
+
+
+def _check_flags(options: Namespace) -> None:
+    if options.command == "score" and len(options.labels) > 1:
+        raise ValueError("score takes one --labels; for several, use clusterval compare")
+    if options.p is not None and options.metric != "minkowski":
+        raise ValueError("--p goes with --metric minkowski")
+    if options.tol is not None and options.samples is not None:
+        raise ValueError("--samples needs every point's silhouette, so it cannot go with --tol")
+    if options.command == "choose-k":
+        if options.metric == "precomputed":
+            raise ValueError("choose-k runs k-means, which needs features, not distances")
+        require("sklearn", "select")
+    elif options.command == "score" and options.plot is not None:
+        is_exact = options.tol is None and {"all", "silhouette"} & {*(options.indices or ["all"])}
+        if not is_exact and options.reference is None:
+            raise ValueError("--plot needs the exact silhouette (no --tol), or --reference")

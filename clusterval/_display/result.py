@@ -1,0 +1,105 @@
+"""The base of every result, which describes itself once for text, HTML and frames."""
+
+import math
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from clusterval._runtime.messages import require
+
+Columns = Mapping[Any, Sequence[Any] | np.ndarray]
+
+LINE_WIDTH = 96
+# A longer table loses its middle rows when printed.
+MAX_ROWS = 20
+
+
+@dataclass(frozen=True)
+class Section:
+    """A line of text, and the table under it, whose first column holds names."""
+
+    title: str
+    table: Columns | None = None
+
+    def cells(self, max_rows: int) -> list[list[str]]:
+        """The table as a list of columns of text, each under its heading."""
+        columns = list((self.table or {}).items())
+        n_rows, half = len(columns[0][1]) if columns else 0, max_rows // 2
+        shown = range(n_rows) if n_rows <= max_rows else [*range(half), None, *range(-half, 0)]
+        return [
+            [
+                str(heading),
+                *("..." if i is None else (cell_text if j else str)(values[i]) for i in shown),
+            ]
+            for j, (heading, values) in enumerate(columns)
+        ]
+
+
+class Result:
+    """What every result can do: print, show in a notebook, and become JSON or a data frame."""
+
+    def _sections(self) -> list[Section]:
+        raise NotImplementedError
+
+    def _columns(self) -> Columns:
+        raise NotImplementedError
+
+    def to_dict(self) -> dict[str, Any]:
+        """The attributes as strict JSON values: NaN is None, and infinity is "inf"."""
+        return jsonable({field.name: getattr(self, field.name) for field in fields(self)})  # type: ignore[arg-type]
+
+    def to_frame(self) -> Any:
+        """The main table as a pandas DataFrame, indexed by its first column."""
+        columns = self._columns()
+        return require("pandas", "frames").DataFrame(columns).set_index(next(iter(columns)))
+
+    def __repr__(self) -> str:
+        blocks = [_section_text(section) for section in self._sections()]
+        if notes := getattr(self, "notes", ()):
+            blocks.append("\n".join(["Notes", *(_wrap(note, "- ") for note in notes)]))
+        return "\n\n".join(blocks)
+
+    def _repr_html_(self) -> str:
+        from clusterval._display.html import result_html
+
+        return result_html(self._sections(), getattr(self, "notes", ()))
+
+
+def jsonable(value: Any) -> Any:
+    """Convert to what `json.dumps(..., allow_nan=False)` takes.
+
+    NaN becomes None, and the infinities "inf" and "-inf". Labels of other types become text.
+    """
+    if isinstance(value, np.ndarray | np.generic):
+        value = (value.astype(str) if value.dtype.kind in "mM" else value).tolist()
+    if isinstance(value, Mapping):
+        return {str(jsonable(key)): jsonable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [jsonable(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    return value if isinstance(value, str | int | float | None) else str(value)
+
+
+def cell_text(value: Any) -> str:
+    """One cell of a table: floats to four digits, anything else as it prints."""
+    if isinstance(value, float | np.floating):
+        return f"{value:,.0f}" if 1e4 <= abs(float(value)) < 1e12 else f"{value:#.4g}".rstrip(".")
+    return str(value)
+
+
+def _section_text(section: Section) -> str:
+    lines = [_wrap(section.title)] if section.title else []
+    columns = [
+        [(cell.rjust if j else cell.ljust)(max(map(len, cells))) for cell in cells]
+        for j, cells in enumerate(section.cells(MAX_ROWS))
+    ]
+    return "\n".join(lines + ["  ".join(line).rstrip() for line in zip(*columns, strict=True)])
+
+
+def _wrap(text: str, bullet: str = "") -> str:
+    indents: dict[str, Any] = {"initial_indent": bullet, "subsequent_indent": " " * len(bullet)}
+    return textwrap.fill(text, LINE_WIDTH, break_on_hyphens=False, **indents)

@@ -1,0 +1,1 @@
+"""Reports on labelings that the user has: `evaluate` and `compare`."""

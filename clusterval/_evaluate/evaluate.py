@@ -1,0 +1,270 @@
+"""Is this clustering any good? One call, one report."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from clusterval._backend import Backend, backend_for
+from clusterval._evaluate import notes
+from clusterval._evaluate.report import Findings, Report
+from clusterval._indices.contingency import Contingency
+from clusterval._indices.estimate import Precision
+from clusterval._indices.registry import INDICES, Index, default_indices, find_index
+from clusterval._inputs.containers import column_names
+from clusterval._inputs.labels import no_classes
+from clusterval._inputs.metrics import distance_of, metric_title
+from clusterval._inputs.noise import Noise
+from clusterval._inputs.pairing import check_lengths
+from clusterval._inputs.partition import (
+    Labeling,
+    cluster_counts,
+)
+from clusterval._runtime.messages import unexpected_keyword
+from clusterval._runtime.progress import Stages
+from clusterval._runtime.threads import Runner
+from clusterval._stats.contingency import CountTable
+from clusterval.exceptions import UndefinedScoreError
+from clusterval.typing import Metric, NoisePolicy
+
+
+def evaluate(
+    X: Any,
+    labels: Any,
+    reference: Any = None,
+    indices: Any = None,
+    *,
+    metric: Any = "euclidean",
+    noise: NoisePolicy | None = None,
+    noise_label: Any = None,
+    sample_weight: Any = None,
+    tol: float | None = None,
+    confidence: float = 0.95,
+    rng: Any = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    **metric_kwds: Any,
+) -> Report:
+    """Score a clustering by several indices, with notes on how far to trust them.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n, d), or None
+        The points. With None, the labels are only compared with `reference`.
+    labels : array-like of shape (n,)
+        Each row's cluster; -1 is noise.
+    reference : array-like of shape (n,), optional
+        Known classes to compare with. Rows whose class is missing leave the external indices.
+    indices : str, list of str or "all", optional
+        The indices to compute. By default the silhouette, Calinski-Harabasz and Davies-Bouldin.
+        A reference adds ARI and AMI, unless external indices are named.
+    metric : str or callable
+        The distance, as for `silhouette`. Further keywords are passed to it.
+    noise : {"cluster", "exclude", "singletons"}, optional
+        What becomes of noise rows. By default they are left out of the internal indices, and are
+        one group in the external ones.
+    noise_label : optional
+        The label that marks noise, if it is not -1 (or scikit-learn's -2 and -3).
+    sample_weight : array-like of shape (n,), optional
+        Whole counts, equal to repeating rows.
+    tol : float, optional
+        Estimate the silhouette, to a confidence interval of at most this half-width.
+    confidence : float
+        The level of that interval.
+    rng : int or numpy.random.Generator, optional
+        Seeds that estimate.
+    n_jobs : int, optional
+        Threads to use. By default, every core that this process may use.
+    progress : bool, optional
+        Whether to show a bar. By default, on a terminal or in a notebook, after two seconds.
+
+    Returns
+    -------
+    Report
+        A score that is undefined is NaN, and a note says why.
+
+    Raises
+    ------
+    ValueError
+        If there is no score to report at all, as for a single cluster and no reference.
+
+    Examples
+    --------
+    >>> from clusterval import evaluate
+    >>> report = evaluate([0, 1, 2, 10, 11, 13], list("aaabbb"), reference=[0, 0, 0, 1, 1, 1])
+    >>> report.k, list(report.scores)
+    (2, ['ari', 'ami', 'silhouette', 'calinski_harabasz', 'davies_bouldin'])
+    >>> round(report.scores["silhouette"], 4)
+    0.8383
+    """
+    if X is None and reference is None:
+        raise ValueError("X and reference are both None, so there is nothing to score labels by")
+    inputs = {"X": X, "labels": labels, "reference": reference, "sample_weight": sample_weight}
+    with Runner(n_jobs, progress) as runner:
+        evaluator = Evaluator(
+            backend_for(runner, inputs),
+            X,
+            reference,
+            indices,
+            metric=metric,
+            metric_kwds=metric_kwds,
+            noise=Noise(noise, noise_label),
+            sample_weight=sample_weight,
+            precision=None if tol is None else Precision(tol, confidence, rng),
+        )
+        return evaluator.report(evaluator.encode(labels, "labels"), needs_a_score=True)
+
+
+def choose_indices(indices: Any, has_points: bool, has_reference: bool) -> list[Index]:
+    """Resolve `indices=`. External ones come first; a kind not named keeps its defaults."""
+    usable = {"external": has_reference, "internal": has_points}
+    if isinstance(indices, str) and indices == "all":
+        named = [index for index in INDICES.values() if usable[index.kind]]
+    else:
+        names = [] if indices is None else [indices] if isinstance(indices, str) else indices
+        if not isinstance(names, Iterable):
+            raise TypeError(f"indices must be a name, a list of names or 'all', not {indices!r}")
+        named = [find_index(name) for name in dict.fromkeys(names)]
+        if indices is not None and not named and (has_points or has_reference):
+            raise ValueError("indices is empty; leave it out for the usual ones")
+    for index in named:
+        if not usable[index.kind]:
+            needs = "a data matrix X" if index.kind == "internal" else "a reference labeling"
+            raise ValueError(f"the index {index.name!r} needs {needs}, and there is none")
+    external = [index for index in named if index.kind == "external"]
+    if has_reference and not external:
+        external = default_indices("external")
+    if has_points and indices is None:
+        named = default_indices("internal")
+    return external + [index for index in named if index.kind == "internal"]
+
+
+class Evaluator:
+    """All that the labelings of one data set share, checked once. It makes a report of each."""
+
+    def __init__(
+        self,
+        backend: Backend[Any, Any],
+        X: Any,
+        reference: Any,
+        indices: Any,
+        *,
+        metric: Metric,
+        metric_kwds: dict[str, Any],
+        noise: Noise | None = None,
+        sample_weight: Any = None,
+        precision: Precision | None = None,
+    ) -> None:
+        self.backend, self.noise, self.precision = backend, noise or Noise(), precision
+        self.indices = choose_indices(indices, X is not None, reference is not None)
+        for index in self.indices:
+            backend.check_supports(index)
+        if X is None and metric_kwds:
+            raise unexpected_keyword(next(iter(metric_kwds)))
+        self.data = None if X is None else backend.read_data(X, metric, metric_kwds)
+        self.columns = column_names(X)
+        self.lengths = {} if self.data is None else {"X": self.data.n}
+        self.reference = self.weights = None
+        if reference is not None:
+            self.reference = backend.read_labels(reference, "reference", may_miss=True)
+            if not len(self.reference.sizes):
+                raise no_classes("reference")
+            self.lengths["reference"] = len(self.reference.codes)
+        if sample_weight is not None:
+            n = next(iter(self.lengths.values()), None) or len(sample_weight)
+            self.weights, self.lengths["sample_weight"] = backend.read_weights(sample_weight, n), n
+
+    def encode(self, labels: Any, argument: str) -> Labeling:
+        """Encode a labeling and mark its noise. It must be as long as the other inputs."""
+        labeling = self.backend.read_labels(labels, argument)
+        self.lengths[argument] = len(labeling.codes)
+        check_lengths(**self.lengths)
+        return self.noise.marked(labeling)
+
+    def reports(self, labelings: Sequence[Labeling]) -> list[Report]:
+        """Report on several labelings, which share the work on X and one progress bar."""
+        runner, reports = self.backend.runner, []
+        self.data = self.data and self.data.shared()
+        stages = runner.progress = Stages(runner.progress, len(labelings))
+        try:
+            for labeling in labelings:
+                reports.append(self.report(labeling))
+                stages.current = min(stages.current + 1, stages.count)
+        finally:
+            runner.progress = stages.whole
+        return reports
+
+    def score(self, labeling: Labeling, *, needs_a_score: bool = False) -> float:
+        """The first index alone, over all rows, without the cost of a report."""
+        index, findings = self.indices[0], self._findings(labeling, needs_a_score)
+        return index.over_all_rows(findings.scores[index.name], 1 - labeling.noise_share)
+
+    def report(self, labeling: Labeling, *, needs_a_score: bool = False) -> Report:
+        """Score one labeling. An undefined score is NaN, unless all are and one is needed."""
+        findings, sizes = (
+            self._findings(labeling, needs_a_score),
+            cluster_counts(labeling, self.weights),
+        )
+        metric = None if self.data is None else metric_title(self.data.metric)
+        return findings.report(
+            labeling, sizes.astype(np.int64), self.noise.policy, metric, self.shared_notes
+        )
+
+    def table(self, first: Labeling, second: Labeling) -> CountTable:
+        """Cross-tabulate two labelings of these rows."""
+        return self.backend.count(first, second, self.noise, self.weights)
+
+    @cached_property
+    def shared_notes(self) -> tuple[str, ...]:
+        """The notes that hold whatever the labeling."""
+        found = (
+            [] if self.reference is None else [*notes.reference_notes(self.reference, self.weights)]
+        )
+        if self.data is not None and distance_of(self.data.metric).reads != "distances":
+            found += notes.metric_notes(self.data.metric, self.indices)
+            found += notes.feature_notes(self.data, self.columns)
+        return tuple(found)
+
+    def _findings(self, labeling: Labeling, needs_a_score: bool) -> Findings:
+        findings = Findings(dict.fromkeys((index.name for index in self.indices), math.nan))
+        if self.reference is not None:
+            self._score("external", partial(self._contingency, labeling, findings), findings)
+        if self.data is not None:
+            scored = self.noise.for_internal(labeling)
+            self._score(
+                "internal",
+                partial(self.backend.statistics, self.data, scored, self.weights),
+                findings,
+            )
+        if needs_a_score:
+            findings.require_a_score()
+        return findings
+
+    def _contingency(self, labeling: Labeling, findings: Findings) -> Contingency:
+        assert self.reference is not None
+        table = findings.parts["contingency"] = Contingency._of(
+            self.table(self.reference, labeling)
+        )
+        return table
+
+    def _score(self, kind: str, find_statistic: Callable[[], Any], findings: Findings) -> None:
+        # In the order of the table, where the index that needs the most moments comes first.
+        indices = [
+            index for index in INDICES.values() if index.kind == kind and index in self.indices
+        ]
+        try:
+            statistic = find_statistic()
+        except UndefinedScoreError as error:
+            findings.give_up(indices, error)
+            return
+        for index in indices:
+            try:
+                if self.data is not None:
+                    index.check_takes(self.data.metric, self.data.options, self.weights)
+                findings.record(index.name, index.compute(statistic, self.precision))
+            except UndefinedScoreError as error:
+                findings.give_up([index], error)

@@ -1,0 +1,1 @@
+"""A file for each index, with its formula, its result and its public functions."""

@@ -1,0 +1,193 @@
+"""Density-based clustering validation (Moulavi, Jaskowiak, Campello, Zimek and Sander 2014)."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clusterval._backend import prepare
+from clusterval._display.result import Result, Section
+from clusterval._indices.registry import Score
+from clusterval._inputs.noise import Noise
+from clusterval._inputs.partition import Partition
+from clusterval._runtime.messages import warn
+from clusterval._runtime.threads import Runner
+from clusterval._stats.clusters import ClusterStatistics
+from clusterval._stats.extremes import Density, KernelMetric, cluster_density
+from clusterval.exceptions import ConventionWarning, UndefinedScoreError
+from clusterval.typing import Floats, Integers, NoisePolicy
+
+COINCIDENT = "DBCV is 0/0 for clusters that are the same repeated point; each of them counts as 0"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DBCV(Result):
+    """The density-based validity of a clustering.
+
+    Attributes
+    ----------
+    score : float
+        The sum of `values` times `sizes`, over the number of rows with the noise included.
+    values : ndarray of shape (k,)
+        Each cluster's validity, from -1 to 1.
+    names, sizes : ndarray of shape (k,)
+        Each cluster's label and size, in label order. Clusters of one row are noise, and absent.
+    coverage : float
+        The share of the rows that are not noise. The score cannot exceed it.
+    notes : tuple of str
+        Conventions that bear on the result.
+    """
+
+    score: float
+    values: Floats
+    names: NDArray[Any]
+    sizes: Integers
+    coverage: float
+    notes: tuple[str, ...]
+
+    def _columns(self) -> dict[str, NDArray[Any]]:
+        return {"cluster": self.names, "size": self.sizes, "validity": self.values}
+
+    def _sections(self) -> list[Section]:
+        title = f"DBCV {self.score:.4f} ({self.coverage:.1%} of the rows are in clusters)"
+        return [Section(title, self._columns())]
+
+
+def validities(density: Density) -> Floats:
+    """By how much the way to another cluster is sparser than any part of the cluster itself."""
+    larger = np.maximum(density.separation, density.sparseness)
+    return (density.separation - density.sparseness) / np.where(larger > 0, larger, 1)
+
+
+def _without_singletons(partition: Partition) -> Partition:
+    alone = partition.sizes == 1
+    if alone.any():
+        partition = partition.without_rows(alone[partition.codes])
+    if len(partition.sizes) < 2:
+        raise UndefinedScoreError(
+            "labels has only one cluster of 2 or more rows, and DBCV needs two; it counts a "
+            "cluster of one row as noise"
+        )
+    return partition
+
+
+def _validate(statistics: ClusterStatistics, metric: KernelMetric) -> DBCV:
+    clustering = statistics.clustering
+    partition, n = _without_singletons(clustering.partition), statistics.data.n
+    density = cluster_density(metric, partition, statistics.runner)
+    values, sizes = validities(density), partition.sizes
+    notes = []
+    if n_alone := len(clustering.counts) - len(sizes):
+        notes.append(f"clusters of one row count as noise ({n_alone:,} here)")
+    if ((density.separation == 0) & (density.sparseness == 0)).any():
+        notes.append(COINCIDENT)
+    score = math.fsum((values * sizes).tolist()) / n
+    return DBCV(score, values, partition.names, sizes, int(sizes.sum()) / n, tuple(notes))
+
+
+def dbcv_in_report(statistics: ClusterStatistics) -> Score:
+    """The index in a report, where the default "euclidean" stands for DBCV's own default."""
+    result = _validate(statistics, KernelMetric.of(statistics)._replace(rooted=False))
+    return Score(result.score, COINCIDENT if COINCIDENT in result.notes else None)
+
+
+def dbcv(
+    X: Any,
+    labels: Any,
+    *,
+    metric: str = "sqeuclidean",
+    noise: NoisePolicy | None = None,
+    noise_label: Any = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> DBCV:
+    """DBCV, with the validity of each cluster. It judges by density, and suits any shape.
+
+    Parameters
+    ----------
+    X : array-like of shape (n, d)
+        The points: an array, list, data frame or scipy sparse matrix. A 1-D X is one feature.
+    labels : array-like of shape (n,)
+        Each row's cluster: a list, an array, or a pandas, polars or pyarrow column.
+    metric : str
+        "sqeuclidean", as in the code of DBCV's authors; or "euclidean", "cosine" or "correlation".
+    noise : str, optional
+        By default noise rows score 0. With "cluster" they are scored as a cluster.
+    noise_label : optional
+        The label that marks noise, if it is not -1 (or scikit-learn's -2 and -3).
+    n_jobs : int, optional
+        Threads to use. By default, every core that this process may use.
+    progress : bool, optional
+        Whether to show a bar. By default, on a terminal or in a notebook, after two seconds.
+
+    Returns
+    -------
+    DBCV
+
+    Examples
+    --------
+    >>> import clusterval as cv
+    >>> result = cv.dbcv([0, 1, 5, 7, 90], [0, 0, 1, 1, -1])
+    >>> result.values.tolist(), result.coverage
+    ([0.9375, 0.75], 0.8)
+    """
+    with Runner(n_jobs, progress) as runner:
+        rule = Noise(noise or "exclude", noise_label)
+        statistics = prepare("dbcv", X, labels, runner, rule, None, metric)
+        result = _validate(statistics, KernelMetric.of(statistics))
+    if COINCIDENT in result.notes:
+        warn(COINCIDENT, ConventionWarning)
+    return result
+
+
+def dbcv_score(
+    X: Any,
+    labels: Any,
+    *,
+    metric: str = "sqeuclidean",
+    noise: NoisePolicy | None = None,
+    noise_label: Any = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> float:
+    """DBCV: whether clusters are denser inside than the space between them. Larger is better.
+
+    Parameters
+    ----------
+    X : array-like of shape (n, d)
+        The points: an array, list, data frame or scipy sparse matrix. A 1-D X is one feature.
+    labels : array-like of shape (n,)
+        Each row's cluster: a list, an array, or a pandas, polars or pyarrow column.
+    metric : str
+        "sqeuclidean", as in the code of DBCV's authors; or "euclidean", "cosine" or "correlation".
+    noise : str, optional
+        By default noise rows score 0. With "cluster" they are scored as a cluster.
+    noise_label : optional
+        The label that marks noise, if it is not -1 (or scikit-learn's -2 and -3).
+    n_jobs : int, optional
+        Threads to use. By default, every core that this process may use.
+    progress : bool, optional
+        Whether to show a bar. By default, on a terminal or in a notebook, after two seconds.
+
+    Returns
+    -------
+    float
+        From -1 to 1, and the same in any row order.
+
+    Examples
+    --------
+    >>> import clusterval as cv
+    >>> cv.dbcv_score([0, 1, 5, 7, 90], [0, 0, 1, 1, -1])
+    0.675
+    """
+    return dbcv(
+        X,
+        labels,
+        metric=metric,
+        noise=noise,
+        noise_label=noise_label,
+        n_jobs=n_jobs,
+        progress=progress,
+    ).score

@@ -1,0 +1,176 @@
+"""The mean silhouette to a stated precision, from a sample of rows scored against all points."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from clusterval._backend import Statistics, prepare
+from clusterval._display.result import Columns, Result, Section
+from clusterval._indices.registry import Score
+from clusterval._indices.silhouette import silhouette_widths
+from clusterval._inputs.noise import Noise
+from clusterval._runtime.threads import Runner
+from clusterval._stats.sampling import (
+    FIRST_ROUND,
+    stratified_mean,
+)
+from clusterval.typing import Metric, NoisePolicy
+
+# A sampled row shares no pairs, so beyond this share of the rows the exact score is cheaper.
+MAX_SAMPLED_SHARE = 0.5
+# What rounding can do to the mean, by the precision of X. Intervals are widened by it.
+ROUNDING = {"float32": 1e-6, "float64": 1e-10}
+
+
+@dataclass(frozen=True, repr=False)
+class SilhouetteEstimate(Result):
+    """The mean silhouette, with a confidence interval for its exact value.
+
+    Attributes
+    ----------
+    score, low, high : float
+        The estimate and the ends of its interval. They are equal if every row was scored.
+    confidence : float
+        How often such an interval holds the exact value.
+    n_scored : int
+        The rows that were measured against all the points.
+    exact : bool
+        Whether that was every row.
+    notes : tuple of str
+        Conventions that bear on the result.
+    """
+
+    score: float
+    low: float
+    high: float
+    confidence: float
+    n_scored: int
+    exact: bool
+    notes: tuple[str, ...] = ()
+
+    def _columns(self) -> Columns:
+        return {name: [value] for name, value in vars(self).items() if name != "notes"}
+
+    def _sections(self) -> list[Section]:
+        interval = f"{self.confidence * 100:g}% interval {self.low:.6f} to {self.high:.6f}"
+        how = f"{'exact' if self.exact else interval}, from {self.n_scored:,} rows"
+        return [Section(f"Silhouette {self.score:.6f} ({how})")]
+
+
+class Precision:
+    """The arguments `tol=`, `confidence=` and `rng=` of one call, checked."""
+
+    def __init__(self, tol: float, confidence: float, rng: Any) -> None:
+        if not isinstance(tol, Real) or not float(tol) > 0:
+            raise ValueError(f"tol must be a number above 0, not {tol!r}")
+        if not isinstance(confidence, Real) or not 0 < float(confidence) < 1:
+            raise ValueError(
+                f"confidence must be between 0 and 1, such as 0.95, not {confidence!r}"
+            )
+        self.tol: float = float(tol)
+        self.confidence: float = float(confidence)
+        self.rng: np.random.Generator = np.random.default_rng(rng)
+
+
+def estimate_of(statistics: Statistics, precision: Precision) -> SilhouetteEstimate:
+    """Estimate the mean silhouette of a checked clustering."""
+    tol, confidence, generator = precision.tol, precision.confidence, precision.rng
+    rows = statistics.population(silhouette_widths)
+    n, notes = int(statistics.clustering.partition.sizes.sum()), statistics.clustering.notes
+    rounding = ROUNDING["float32" if rows.is_single else "float64"]
+    max_draws = min(n * MAX_SAMPLED_SHARE, rows.max_draws)
+    if max_draws > FIRST_ROUND and tol > 2 * rounding:
+        sizes, rough_mean = rows.stratify(int(min(1 / tol, n)))
+        if error := stratified_mean(
+            sizes,
+            rows.errors_at,
+            tol - 2 * rounding,
+            confidence,
+            max_draws,
+            generator,
+            rows.largest_error,
+        ):
+            score, reach = min(max(rough_mean + error.mean, -1), 1), error.half_width + rounding
+            low, high = max(score - reach, -1), min(score + reach, 1)
+            return SilhouetteEstimate(score, low, high, confidence, rows.n_scored, False, notes)
+    score = statistics.mean_score(silhouette_widths)
+    return SilhouetteEstimate(score, score, score, confidence, n, True, notes)
+
+
+def estimate_in_report(statistics: Statistics, precision: Precision) -> Score:
+    """The estimate, with its interval for the report to keep."""
+    estimate = estimate_of(statistics, precision)
+    return Score(estimate.score, parts={"estimate": estimate})
+
+
+def estimate_silhouette(
+    X: Any,
+    labels: Any,
+    *,
+    tol: float = 1e-3,
+    confidence: float = 0.95,
+    rng: Any = None,
+    metric: Metric = "euclidean",
+    noise: NoisePolicy | None = None,
+    noise_label: Any = None,
+    sample_weight: Any = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    **kwds: Any,
+) -> SilhouetteEstimate:
+    """The mean silhouette to within `tol`, in time that grows only linearly with n.
+
+    Rows are sampled, and each is measured against all the points, until the confidence interval
+    is narrow enough. Where sampling would cost more than the exact score, that is returned.
+
+    Parameters
+    ----------
+    X : array-like of shape (n, d)
+        The points: an array, list, data frame or scipy sparse matrix. A 1-D X is one feature.
+    labels : array-like of shape (n,)
+        Each row's cluster: a list, an array, or a pandas, polars or pyarrow column.
+    tol : float
+        The largest half-width of the interval.
+    confidence : float
+        How often the interval should hold the exact value.
+    rng : optional
+        Anything that `numpy.random.default_rng` takes.
+    metric : str or callable
+        The distance: any name that scikit-learn's silhouette takes, or a function of two rows.
+        With "precomputed", X is a square or condensed matrix of distances.
+    noise : {"cluster", "exclude", "singletons"}, optional
+        Score noise rows as a cluster (as scikit-learn does), leave them out, or make each a
+        cluster of its own. It must be given if the labels have noise.
+    noise_label : optional
+        The label that marks noise, if it is not -1 (or scikit-learn's -2 and -3).
+    sample_weight : array-like of shape (n,), optional
+        Whole counts. The result is that of repeating each row so many times.
+    n_jobs : int, optional
+        Threads to use. By default, every core that this process may use.
+    progress : bool, optional
+        Whether to show a bar. By default, on a terminal or in a notebook, after two seconds.
+    **kwds
+        Options of the distance, such as `p` for "minkowski".
+
+    Returns
+    -------
+    SilhouetteEstimate
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import clusterval as cv
+    >>> labels = np.arange(50_000) % 2
+    >>> X = np.random.default_rng(0).normal(size=(50_000, 4)) + 4 * labels[:, None]
+    >>> estimate = cv.estimate_silhouette(X, labels, tol=1e-3, rng=0)
+    >>> round(estimate.score, 2), estimate.high - estimate.low <= 2e-3, estimate.exact
+    (0.68, True, False)
+    """
+    precision = Precision(tol, confidence, rng)
+    with Runner(n_jobs, progress) as runner:
+        statistics = prepare(
+            "silhouette", X, labels, runner, Noise(noise, noise_label), sample_weight, metric, kwds
+        )
+        return estimate_of(statistics, precision)

@@ -1,0 +1,1 @@
+"""Whatever the user passed becomes checked data and an encoded partition, once."""

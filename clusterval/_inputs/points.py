@@ -1,0 +1,274 @@
+"""The rows of X, in any container, become checked `Points`, with at most one copy.
+
+Sparse rows and rows with missing values have classes of their own.
+"""
+
+import math
+import sys
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clusterval._inputs.containers import (
+    check_column_types,
+    check_container,
+    column_names,
+    refuse_dask,
+)
+from clusterval._runtime.machine import kernels
+from clusterval._runtime.messages import RowError
+from clusterval._runtime.threads import Runner
+from clusterval.typing import Floats, Mask
+
+# Kernels scale X so that its largest magnitude is near 2 ** this. That leaves room above for
+# squares (float32) or fourth powers (float64), and as much room below as can be had.
+TOP_EXPONENT = {"float32": 48, "float64": 200}
+# A value more than 2 ** this below the largest may have differences whose squares underflow.
+SAFE_SPAN = {"float32": 74, "float64": 600}
+# Values converted at a time: small enough for the cache, and for Ctrl-C to be heard.
+CHUNK = 1 << 17
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """Finite rows, and how kernels should read them."""
+
+    values: NDArray[np.floating[Any]]
+    """C-contiguous float32 or float64, n by d. Often the user's own array."""
+    scale: float = 1.0
+    """A power of two that kernels multiply by, so that no distance overflows or underflows."""
+    precision: str = "float64"
+    """The type in which pairs of points are measured."""
+    may_underflow: bool = False
+    """Whether the magnitudes span too much for any one scale."""
+    normalizers: Floats | None = None
+    """If given, kernels read each row at unit length, and ignore `scale`."""
+    is_copy: bool = True
+    """Whether these rows take up the memory allowed for a copy of X, or are the user's own."""
+
+
+def check_points(X: Any, runner: Runner) -> Points:
+    """Convert X only if it must be, refuse what is not finite, and choose its scale."""
+    values, precision = as_matrix(X)
+    is_copy = not (isinstance(X, np.ndarray) and np.may_share_memory(values, X))
+    scaling = choose_scale(*magnitude_range(values, runner), precision)
+    return Points(values, *scaling, is_copy=is_copy)
+
+
+def magnitude_range(values: NDArray[np.floating[Any]], runner: Runner) -> tuple[float, float]:
+    """The least magnitude other than 0, and the largest. What is not finite is refused."""
+    magnitudes = runner.run(kernels("moments").Magnitudes(values)).found
+    largest = float(magnitudes.max())
+    if not math.isfinite(largest):
+        raise _first_not_finite(values)
+    return float(magnitudes.min(where=magnitudes > 0, initial=largest)), largest
+
+
+def choose_scale(least: float, largest: float, precision: str) -> tuple[float, str, bool]:
+    """The `scale`, `precision` and `may_underflow` of points with these magnitudes."""
+    top = math.frexp(largest)[1]
+    span = top - math.frexp(least)[1]
+    if span > SAFE_SPAN["float32"]:
+        precision = "float64"
+    scale = math.ldexp(1, min(TOP_EXPONENT[precision] - top, 1023))
+    return scale, precision, span > SAFE_SPAN["float64"]
+
+
+def as_matrix(X: Any) -> tuple[NDArray[np.floating[Any]], str]:
+    """X as C-contiguous floats, and the type in which its pairs should be measured."""
+    refuse_dask(X[0] if isinstance(X, list | tuple) and X else X, "X")
+    if isinstance(X, np.ma.MaskedArray) and X.mask.any():
+        row = int(np.nonzero(X.mask)[0][0])
+        raise RowError.at(row, "X has masked values (first at row {row}); drop or fill those rows")
+    if type(X) is not np.ndarray:
+        check_container(X, "X")
+        check_column_types(X)
+    if not isinstance(X, list | tuple) and not hasattr(X, "columns"):
+        X = np.asarray(X)
+        if X.ndim == 0:
+            raise ValueError(f"X must be a table of numbers, not {type(X.item()).__name__}")
+    if len(X) == 0:
+        raise ValueError("X has no rows")
+    first = _rows(X, 0, 1) if not isinstance(X, np.ndarray) else _numeric(X[:1], 0)
+    precision = "float32" if first.dtype.kind == "f" and first.itemsize <= 4 else "float64"
+    # Small integers are stored exactly in float32, and measured in float64.
+    storage = "float32" if first.itemsize <= 2 else precision
+    if (
+        isinstance(X, np.ndarray)
+        and X.dtype == storage
+        and X.flags.c_contiguous
+        and X.flags.aligned
+    ):
+        return X.reshape(len(X), -1), precision
+    if isinstance(X, list | tuple) and (precision, storage) != ("float64", "float64"):
+        storage = "float64"  # Later rows may need more than the first.
+        precision = precision if all(getattr(row, "itemsize", 8) <= 4 for row in X) else storage
+    values = np.empty((len(X), first.shape[1]), storage)
+    step = max(CHUNK // first.shape[1], 1024 if hasattr(X, "columns") else 1)
+    for start in range(0, len(X), step):
+        chunk = _rows(X, start, start + step)
+        if chunk.shape[1] != first.shape[1]:
+            raise _bad_row(chunk, start, first.shape[1])
+        with np.errstate(over="ignore"):
+            values[start : start + step] = chunk
+    return values, precision
+
+
+def _rows(X: Any, start: int, stop: int) -> NDArray[Any]:
+    """Some rows of an array, a list or a data frame, as a matrix of real numbers."""
+    rows = X.iloc[start:stop] if hasattr(X, "iloc") else X[start:stop]
+    if hasattr(X, "iloc") and all(dtype.kind in "biuf" for dtype in X.dtypes):
+        # Left to itself, pandas makes objects of nullable columns and of booleans among numbers.
+        single = all(d.kind == "f" and getattr(d, "subtype", d).itemsize <= 4 for d in X.dtypes)
+        rows = rows.to_numpy("float32" if single else "float64", na_value=np.nan)
+    try:
+        array = np.asarray(rows)
+    except ValueError:
+        raise _bad_row(rows, start, np.size(X[0])) from None
+    if array.dtype.kind in "US" and isinstance(rows, list | tuple):
+        array = np.array(rows, object)  # Keeps the numbers apart from the text among them.
+    return _numeric(array, start, column_names(X) if array.dtype == object else None)
+
+
+def _numeric(array: NDArray[Any], start: int, names: list[Any] | None = None) -> NDArray[Any]:
+    if array.ndim > 2:
+        raise ValueError(f"X must have 1 or 2 dimensions, not {array.ndim}; flatten each row")
+    if array.size == 0:
+        raise ValueError("X has no features")
+    array = array.reshape(len(array), -1)
+    if array.dtype.kind == "O":
+        return _from_objects(array, start, names)
+    if array.dtype.kind not in "biuf":
+        raise RowError.at(
+            start, "X must hold real numbers, not {dtype} (from row {row})", dtype=array.dtype
+        )
+    return array
+
+
+def _from_objects(array: NDArray[Any], start: int, names: list[Any] | None) -> Floats:
+    if (numbers := _as_floats(array)) is not None:
+        return numbers
+    row = next(i for i, cells in enumerate(array) if _as_floats(cells) is None)
+    column = next(j for j in range(array.shape[1]) if _as_floats(array[row, j : j + 1]) is None)
+    message = "X must hold real numbers, but row {row}, column {column} is {cell:.60}"
+    name = column if names is None else repr(names[column])
+    raise RowError.at(start + row, message, column=name, cell=repr(array[row, column]))
+
+
+def _as_floats(objects: NDArray[Any]) -> Floats | None:
+    castable = str | bytes | complex | np.complexfloating | np.datetime64 | np.timedelta64
+    if not any(issubclass(kind, castable) for kind in set(map(type, objects.flat))):
+        with suppress(TypeError, ValueError, OverflowError):
+            return objects.astype(np.float64)
+    return None
+
+
+def _bad_row(rows: Any, start: int, d: int) -> ValueError:
+    row = next((i for i, row in enumerate(rows) if np.size(np.array(row, object)) != d), 0)
+    return ValueError(f"X has rows of unequal length: row {start + row} differs from row 0")
+
+
+def _first_not_finite(values: NDArray[np.floating[Any]]) -> ValueError:
+    step = max(CHUNK // values.shape[1], 1)
+    for start in range(0, len(values), step):
+        if len(bad := np.argwhere(~np.isfinite(values[start : start + step]))):
+            break
+    row, column = start + bad[0, 0], bad[0, 1]
+    return not_finite(values[row, column], row, column)
+
+
+def not_finite(value: float, row: int, column: int) -> ValueError:
+    """The error for the first cell of X that is NaN or infinite."""
+    message = "X contains {what} (first at row {row}, column {column}); drop or fill those rows"
+    return RowError.at(row, message, what="NaN" if np.isnan(value) else "infinity", column=column)
+
+
+@dataclass(frozen=True, eq=False)
+class SparsePoints:
+    """Finite rows, most of whose values are 0."""
+
+    values: Any
+    """A float CSR array with sorted indices and no duplicates. It may share the user's memory."""
+
+
+def is_sparse(X: Any) -> bool:
+    """Whether X is a scipy sparse matrix or array. It cannot be, unless scipy is imported."""
+    module = sys.modules.get("scipy.sparse")
+    return module is not None and module.issparse(X)
+
+
+def canonical_rows(X: Any) -> Any:
+    """X as a CSR array in canonical form, copied only if it is not one already."""
+    from scipy.sparse import csr_array
+
+    if X.ndim > 2:
+        raise ValueError(f"X must have 1 or 2 dimensions, not {X.ndim}; flatten each row")
+    if X.dtype.kind not in "biuf":
+        raise ValueError(f"X must hold real numbers, not {X.dtype}")
+    rows = csr_array(X.reshape((-1, 1)) if X.ndim == 1 else X)
+    rows.check_format()  # Kernels trust the indices.
+    if not rows.has_canonical_format:
+        rows = rows.copy()
+        rows.sum_duplicates()
+    return rows
+
+
+def check_sparse(X: Any) -> SparsePoints:
+    """Refuse what is empty or not finite."""
+    if 0 in X.shape:
+        raise ValueError("X has no rows" if X.shape[0] == 0 else "X has no features")
+    rows = canonical_rows(X)
+    if rows.dtype not in (np.float32, np.float64):
+        with np.errstate(over="ignore"):
+            rows = rows.astype(np.float64)
+    if not (finite := np.isfinite(rows.data)).all():
+        at = finite.argmin()
+        row = rows.indptr.searchsorted(at, side="right") - 1
+        raise not_finite(rows.data[at], row, rows.indices[at])
+    return SparsePoints(rows)
+
+
+@dataclass(frozen=True, eq=False)
+class IncompletePoints:
+    """Rows in which NaN marks a missing value."""
+
+    rows: Points
+
+    @property
+    def values(self) -> NDArray[np.floating[Any]]:
+        """The rows as stored."""
+        return self.rows.values
+
+    def scaled_for(self, is_scored: Mask) -> Points:
+        """The rows, at a scale that suits those that are scored."""
+        if not self.rows.may_underflow:
+            return self.rows
+        values = np.where(is_scored[:, None], self.values, 0)
+        exponents = np.frexp(values[np.abs(values) > 0])[1]
+        top = int(exponents.max(initial=-1074))
+        if len(exponents) and top - np.median(exponents) > SAFE_SPAN["float64"]:
+            raise ValueError(
+                "most values of X are over 1e180 times smaller than its largest, so float64 cannot "
+                "hold the squares of both; look for a placeholder such as 1e308"
+            )
+        return Points(values, math.ldexp(1, min(TOP_EXPONENT["float64"] - top, 1023)))
+
+
+def check_incomplete(
+    X: Any, runner: Runner, missing_values: Any = np.nan
+) -> Points | IncompletePoints:
+    """Check every value that is present. With none missing, the result is plain `Points`."""
+    if not isinstance(missing_values, Real):
+        raise ValueError(f"missing_values must be a number or NaN, not {missing_values!r}")
+    values = as_matrix(X)[0]
+    missing = np.isnan(values) if np.isnan(float(missing_values)) else values == missing_values
+    if not missing.any():
+        return check_points(X, runner)
+    filled = np.where(missing, 0, values)
+    points = check_points(filled, runner)
+    filled[missing] = np.nan
+    return IncompletePoints(replace(points, values=filled))

@@ -1,0 +1,1 @@
+"""What every layer stands on: threads, the progress bar, the machine, and messages."""

@@ -1,0 +1,150 @@
+"""What this process may use: cores, memory, and the widest build of the kernels that runs here."""
+
+import math
+import os
+import sys
+from contextlib import suppress
+from functools import cache
+from importlib import import_module
+from numbers import Integral
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, overload
+
+import numpy as np
+
+from clusterval._kernels.cpu import supported_level
+from clusterval._kernels.jobs import openmp_thread_limit, openmp_version
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Resolve `n_jobs` on the calling thread, which is where threadpoolctl sets its limit.
+
+    None and -1 mean every core that OpenMP's limit, the affinity mask and the CPU quota allow;
+    -2 is one fewer. A positive number overrides OpenMP's limit, but not the other two.
+    """
+    check_n_jobs(n_jobs)
+    cores = usable_cores()
+    if n_jobs is not None and n_jobs > 0:
+        return min(int(n_jobs), cores)
+    return max(1, min(openmp_thread_limit(), cores) + 1 + int(n_jobs or -1))
+
+
+def check_n_jobs(n_jobs: int | None) -> None:
+    """Refuse a value that names no number of threads."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}")
+
+
+def usable_cores() -> int:
+    """The cores this process may run on, capped by its CPU quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return int(min(cores or 1, cpu_quota()))
+
+
+@cache
+def cpu_quota(root: str = "/") -> float:
+    """The tightest quota, in whole cores, on this process's control groups and their parents."""
+    quota = math.inf
+    for line in _read(Path(root, "proc/self/cgroup")).splitlines():
+        _, controllers, group = line.split(":", 2)
+        if controllers and "cpu" not in controllers.split(","):
+            continue
+        # Version 2 lists no controllers and keeps both numbers in one file.
+        files = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]
+        relative = Path(group.lstrip("/"))
+        for level in (relative, *relative.parents):
+            folder = Path(root, "sys/fs/cgroup", controllers, level)
+            numbers = " ".join(_read(folder / name) for name in files).split()
+            if len(numbers) == 2 and numbers[0].isdigit():
+                quota = min(quota, max(1, math.ceil(int(numbers[0]) / int(numbers[1]))))
+    return quota
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text()
+    except OSError:
+        return ""
+
+
+if TYPE_CHECKING:
+    from clusterval._kernels import vectorised
+
+INSTRUCTION_SETS = ("baseline", "avx2", "avx512")
+SUPPORTED = INSTRUCTION_SETS[: supported_level() + 1]
+
+
+def instruction_set() -> str:
+    """The instruction set that a call made now would use."""
+    cap = os.environ.get("CLUSTERVAL_ISA", "").strip().lower() or INSTRUCTION_SETS[-1]
+    if cap not in INSTRUCTION_SETS:
+        raise ValueError(f"CLUSTERVAL_ISA is {cap!r}; use one of {', '.join(INSTRUCTION_SETS)}")
+    return cap if cap in SUPPORTED else SUPPORTED[-1]
+
+
+@overload
+def kernels(name: Literal["moments"]) -> "vectorised.MomentsModule": ...
+@overload
+def kernels(name: Literal["extremes"]) -> "vectorised.ExtremesModule": ...
+@overload
+def kernels(name: Literal["panels"]) -> "vectorised.PanelsModule": ...
+@overload
+def kernels(name: Literal["sweeps"]) -> "vectorised.SweepsModule": ...
+@overload
+def kernels(name: Literal["given"]) -> "vectorised.GivenModule": ...
+def kernels(name: str) -> Any:
+    """A module that is built for each instruction set. A wider build is never even imported."""
+    return _load(name, instruction_set())
+
+
+def pair_kernels(precision: str = "float64") -> "vectorised.PairsModule":
+    """The one such module that is built for each precision too."""
+    return _load(f"pairs_{precision}", instruction_set())
+
+
+@cache
+def _load(name: str, isa: str) -> Any:
+    return import_module(f"clusterval._kernels.{name}_{isa}")
+
+
+def version() -> str:
+    """The installed version."""
+    from importlib import metadata
+
+    return metadata.version("fast-clusterval")
+
+
+def show_config() -> None:
+    """Print the version, OpenMP, the default thread count and the instruction set in use.
+
+    The environment variable `CLUSTERVAL_ISA` (`baseline`, `avx2` or `avx512`) caps the
+    instruction set.
+
+    Examples
+    --------
+    >>> import clusterval as cv
+    >>> cv.show_config()  # doctest: +ELLIPSIS
+    clusterval: ...
+    instruction set: ...
+    """
+    print(f"clusterval: {version()}")
+    print(f"numpy: {np.__version__}")
+    print(f"OpenMP: {openmp_version() or 'not built in'}")
+    print(f"threads: {thread_count(None)}")
+    print(f"instruction set: {instruction_set()}")
+    print(f"this CPU supports: {', '.join(SUPPORTED)}")
+
+
+CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def memory_size() -> float:
+    """Bytes of physical memory, or the container's limit if that is lower."""
+    # Windows has no sysconf, but it never overcommits: numpy's own allocation fails at once.
+    if sys.platform == "win32":
+        return np.inf
+    size = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    for path in CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):
+            size = min(size, int(Path(path).read_text()))
+    return size

@@ -1,0 +1,1 @@
+"""Whatever fits a clusterer: choosing k, stability, and tests for structure."""

@@ -1,0 +1,218 @@
+"""The gap statistic of Tibshirani, Walther and Hastie (2001)."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clusterval._display.result import Columns, Result, Section
+from clusterval._inputs.data import check_data
+from clusterval._inputs.partition import Partition
+from clusterval._inputs.points import check_points
+from clusterval._runtime.threads import one_thread
+from clusterval._selection.clusterer import Clusterer, draw_seed
+from clusterval._selection.ks import (
+    RULES,
+    check_ks,
+    edge_notes,
+    fit_each_k,
+    partition_at,
+    sweep_notes,
+)
+from clusterval._selection.null_model import BOX_TITLES, Box, check_box
+from clusterval._selection.parallel_fits import ParallelFits, check_count, child_seeds
+from clusterval._stats.moments import cluster_moments
+from clusterval.typing import BoxKind, Floats, Integers
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Gap(Result):
+    """How much tighter the clusters are, at each k, than those of data with no clusters.
+
+    Attributes
+    ----------
+    ks, gap, se : ndarray
+        Each k, its gap, and the gap's standard error.
+    log_within : ndarray
+        The logarithm of the within-cluster sum of squares at each k.
+    reference_log_within : ndarray of shape (n_references, len(ks))
+        The same for each reference.
+    best_k : int
+        The pick of `rule`.
+    picks : dict
+        The pick of each of the five rules.
+    rule, box : str
+    notes : tuple of str
+    """
+
+    ks: Integers
+    gap: Floats
+    se: Floats
+    log_within: Floats
+    reference_log_within: Floats
+    best_k: int
+    picks: dict[str, int]
+    rule: str
+    box: str
+    notes: tuple[str, ...]
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the gap against k, with error bars. Return the figure."""
+        from clusterval._display.score_plots import plot_gap
+
+        return plot_gap(self, ax)
+
+    def _columns(self) -> Columns:
+        expected = self.reference_log_within.mean(axis=0)
+        logs = {"log_within": self.log_within, "expected_log_within": expected}
+        return {"k": self.ks, "gap": self.gap, "se": self.se, **logs}
+
+    def _sections(self) -> list[Section]:
+        headline = (
+            f"Gap statistic: k = {self.best_k} by {self.rule}; "
+            f"{len(self.reference_log_within):,} references in {BOX_TITLES[self.box]}"
+        )
+        picks: Columns = {"rule": list(self.picks), "k": list(self.picks.values())}
+        return [Section(headline, self._columns()), Section("", picks)]
+
+
+def gap_statistic(
+    X: Any,
+    clusterer: Any = None,
+    ks: Any = None,
+    *,
+    n_references: int = 50,
+    box: BoxKind = "pca",
+    rule: str = "Tibs2001SEmax",
+    rng: Any = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> Gap:
+    """Compare the within-cluster sum of squares at each k with that of uniform data.
+
+    Parameters
+    ----------
+    X : array-like of shape (n, d)
+        The points.
+    clusterer : estimator or callable, optional
+        An estimator with `n_clusters` or `n_components`, a pipeline that ends in one, or a
+        function ``f(X, k)`` that returns labels. By default, scikit-learn's KMeans with 10 starts.
+    ks : iterable of int, optional
+        The numbers of clusters to try. By default 1 to 10.
+    n_references : int
+        The number of data sets with no clusters to draw.
+    box : {"pca", "axes"}
+        They are uniform in the box of X's principal axes, or in that of its features.
+    rule : {"Tibs2001SEmax", "firstSEmax", "globalSEmax", "firstmax", "globalmax"}
+        How `best_k` is picked. By default, the smallest k whose gap is no more than one
+        standard error below that of the next.
+    rng : int or numpy.random.Generator, optional
+        Seeds every draw, and each `random_state` of the estimator that is None.
+    n_jobs : int, optional
+        Fits to run at once, which changes no result. By default, one for each core.
+    progress : bool, optional
+        Whether to show a bar. By default, on a terminal or in a notebook, after two seconds.
+
+    Returns
+    -------
+    Gap
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from clusterval import gap_statistic
+    >>> X = np.random.default_rng(0).normal(size=(90, 3)) + 12 * np.eye(3).repeat(30, axis=0)
+    >>> gap_statistic(X, ks=range(1, 6), n_references=10, rng=0).best_k
+    3
+    """
+    check_box(box)
+    n_references = check_count(n_references, "n_references", least=2)
+    if rule not in RULES:
+        raise ValueError(f"rule must be one of {', '.join(RULES)}, not {rule!r}")
+    whole, rng = Clusterer.of(clusterer, k_varies=True), np.random.default_rng(rng)
+    with ParallelFits(n_jobs, progress) as parallel, parallel.runner() as runner:
+        X, last = whole.preprocess(X, draw_seed(rng))
+        last.refuse_pairs("the gap statistic")
+        points = check_data(X, runner).points.values
+        ks, null = check_ks(ks, len(points)), Box.around(points, box)
+        parallel.progress.expect((1 + n_references) * len(ks))
+        partitions = fit_each_k(points, last, ks, rng, parallel)
+        curves = within_curves(points, partitions, null, last, n_references, rng, parallel)
+    return gap_of(ks, *curves, rule, box, sweep_notes(whole, partitions))
+
+
+def within_curves(
+    points: NDArray[Any],
+    partitions: dict[int, Partition],
+    null: Box,
+    clusterer: Clusterer,
+    n_references: int,
+    rng: np.random.Generator,
+    parallel: ParallelFits,
+) -> tuple[Floats, Floats]:
+    """log W at each k, for the data and for each reference. A reference serves every k."""
+    references = reference_curves(null, clusterer, list(partitions), n_references, rng, parallel)
+    # W grows in proportion to the rows, of which a reference may have fewer.
+    shortfall = np.log(len(points) / null.n)
+    return _log_within(points, partitions.values()), references + shortfall
+
+
+def reference_curves(
+    null: Box,
+    clusterer: Clusterer,
+    ks: list[int],
+    n_references: int,
+    rng: np.random.Generator,
+    parallel: ParallelFits,
+) -> Floats:
+    """log W of each reference (a row) at each k."""
+    task = partial(_reference_curve, null, clusterer, ks)
+    return np.array(list(parallel.map(task, child_seeds(rng, n_references), len(ks))))
+
+
+def gap_of(
+    ks: list[int],
+    observed: Floats,
+    references: Floats,
+    rule: str,
+    box: str,
+    notes: list[str],
+) -> Gap:
+    """The gap, its standard error and each rule's pick."""
+    gap = references.mean(axis=0) - observed
+    se = references.std(axis=0, ddof=1) * np.sqrt(1 + 1 / len(references))
+    picks = {name: ks[pick(gap, se)] for name, pick in RULES.items()}
+    notes = [*notes, *edge_notes({rule: picks[rule]}, ks)]
+    if picks[rule] < picks["globalSEmax"]:
+        notes.append(
+            f"{rule} stops at k={picks[rule]}, but the gap is clearly higher at "
+            f"k={picks['globalSEmax']}. An early dip is common with many or nested clusters."
+        )
+    return Gap(
+        np.array(ks), gap, se, observed, references, picks[rule], picks, rule, box, tuple(notes)
+    )
+
+
+def _reference_curve(
+    null: Box, clusterer: Clusterer, ks: list[int], repeat: tuple[int, int]
+) -> Floats:
+    number, seed = repeat
+    rng = np.random.default_rng(seed)
+    points = null.draw(rng)
+    where = f"reference {number}"
+    # All fits come first: measuring after each one would find the processor's caches cold.
+    partitions = [partition_at(points, clusterer, where, (k, draw_seed(rng))) for k in ks]
+    return _log_within(points, partitions)
+
+
+def _log_within(points: NDArray[Any], partitions: Iterable[Partition]) -> Floats:
+    with one_thread() as runner:
+        checked = check_points(points, runner)
+        within = [cluster_moments(checked, each, runner).scaled_within for each in partitions]
+    with np.errstate(divide="ignore"):  # With a cluster for each distinct point, W is 0.
+        return np.log(within) - 2 * np.log(checked.scale)

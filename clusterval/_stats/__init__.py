@@ -1,0 +1,1 @@
+"""What the indices are formulas over: moments, mean distances, extremes and tables of counts."""

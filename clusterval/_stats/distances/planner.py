@@ -1,0 +1,254 @@
+"""Decides which blocks of pairs to measure. A `Measurer` measures them.
+
+Every row needs its own cluster, and its candidates: the other clusters that a `Pruner` cannot rule
+out as its nearest. Candidates are found for a batch of clusters at a time, so no n x k table
+exists. Rows of two clusters that need each other share their pairs. Where clusters are so small
+that listing the rows would cost more than measuring them all, a batch measures every pair.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from clusterval._inputs.partition import Partition
+from clusterval._kernels.plan import Plan
+from clusterval._runtime.threads import Runner
+from clusterval._stats.distances.means import MeanDistances
+from clusterval._stats.distances.pruning import pruning_repays
+from clusterval._stats.groups import Groups, group_rows
+from clusterval.typing import Codes, Floats, Integers, Mask
+
+# A batch lists this many rows, or 1.5 n if that is more, at 16 bytes each. Its masks of candidates
+# have a byte a cell, and this many times more cells. Larger batches load the rows less often.
+BATCH_ROWS = 1 << 20
+CELLS_PER_ROW = 8
+
+
+class Grouping(Protocol):
+    """A `Clustering`, or a `ClusteringSlice`."""
+
+    partition: Partition
+    weights: Floats | None
+    counts: Floats
+    k: int
+
+
+@dataclass
+class ClusteringSlice:
+    """Some rows of a clustering. `counts` and `k` are still those of the whole."""
+
+    partition: Partition
+    counts: Floats
+    k: int
+    weights: Floats | None = None
+
+
+class Pruner(Protocol):
+    """Rules clusters out as a row's nearest, without measuring their members."""
+
+    def prepare(self, rows: Integers) -> None:
+        """Get ready to be asked about any of these rows."""
+
+    def candidates(self, rows: Integers, clusters: range) -> Mask:
+        """Shape (clusters, rows): whether the cluster is not the row's, and may be its nearest."""
+
+
+class NoPruning(NamedTuple):
+    """A `Pruner` under which every row needs every cluster."""
+
+    codes: Codes
+
+    def prepare(self, rows: Integers) -> None:
+        """See `Pruner`."""
+
+    def candidates(self, rows: Integers, clusters: range) -> Mask:
+        """See `Pruner`."""
+        return np.arange(clusters.start, clusters.stop, dtype=np.int32)[:, None] != self.codes[rows]
+
+
+class Measurer(Protocol):
+    """Turns pairs of rows into weighted sums of distances."""
+
+    precision: str
+    scales: tuple[float, ...]
+    pair_cost: float
+    """Roughly, nanoseconds a distance."""
+    row_cost: int
+    """How many distances it costs to bring a row into a block."""
+    planning_cost: int
+    """Nanoseconds of pairs below which it is quicker to measure them all than to plan."""
+
+    def add_sums(self, row_ids: Integers, blocks: Integers, sums: Floats) -> None:
+        """Measure blocks (src/blocks.pxd) of `row_ids`, adding to the same places in `sums`."""
+
+    def measure_all(
+        self, rows: Integers, members: Groups, clusters: range, means: MeanDistances
+    ) -> None:
+        """Measure the rows against every member of the clusters, and update `found`."""
+
+
+class CandidateMask(NamedTuple):
+    """Which queries of the `query_clusters` need each of `clusters`."""
+
+    table: Mask
+    clusters: range
+    query_clusters: range
+
+
+class Batch(NamedTuple):
+    """The candidates between two ranges of clusters, in one or both directions."""
+
+    masks: list[CandidateMask]
+    n_needs: int
+    n_pairs: float
+    """Of a query and a member of another cluster, needed or not."""
+    measures_all: bool
+
+
+class Planner:
+    """A `Method` for any distance that has to be measured pair by pair."""
+
+    needs_pairs = True
+
+    def __init__(
+        self,
+        clustering: Grouping,
+        members: Groups,
+        measurer: Measurer,
+        runner: Runner,
+        pruner: Pruner | None = None,
+    ) -> None:
+        self._clustering = clustering
+        self._members = members
+        self._measurer = measurer
+        self._runner = runner
+        self._pruner = pruner
+
+    def __call__(self, rows: Integers | None = None) -> MeanDistances:
+        """See `Method`."""
+        members, partition = self._members, self._clustering.partition
+        queries = members if rows is None else group_rows(partition, self._runner, rows)
+        everything = range(len(partition.sizes))
+        return self._measure(queries, (everything, everything))
+
+    def between(self, first: range, second: range) -> MeanDistances:
+        """Measure the rows of each of two separate ranges of clusters against the other's."""
+        return self._measure(self._members, (first, second))
+
+    def _measure(self, queries: Groups, ranges: tuple[range, range]) -> MeanDistances:
+        members, measurer, partition = self._members, self._measurer, self._clustering.partition
+        means = MeanDistances.unknown(len(partition.codes), measurer.precision, measurer.scales)
+        n, k = len(members.rows), len(partition.sizes)
+        pruner = (
+            self._pruner
+            if self._clustering.k > 2 and pruning_repays(n, k, measurer.precision)
+            else None
+        )
+        is_small = len(queries.rows) * n * measurer.pair_cost < measurer.planning_cost
+        if is_small or (pruner is None and n < measurer.row_cost * k):
+            for query_clusters, clusters in _directions(ranges):
+                measurer.measure_all(queries.of(query_clusters), members, clusters, means)
+        else:
+            pruner = pruner or NoPruning(partition.codes)
+            pruner.prepare(queries.rows)
+            self._measure_batches(queries, pruner, ranges, means)
+        return means
+
+    def _measure_batches(
+        self, queries: Groups, pruner: Pruner, ranges: tuple[range, range], means: MeanDistances
+    ) -> None:
+        members, measurer, progress = self._members, self._measurer, self._runner.progress
+        n, everything = len(members.rows), range(len(members.sizes))
+        room = min(max(BATCH_ROWS, 3 * n // 2), len(queries.rows) * len(everything))
+        row_ids = np.empty(n + room + 1, np.int64)
+        row_ids[:n] = members.rows
+        all_pairs = self._pairs_between(queries, everything, everything)
+        own_pairs = (len(queries.rows) * n - all_pairs) / (2 if queries is members else 1)
+        met, start = 0.0, progress.done
+        for batch in self._batches(queries, pruner, ranges, room):
+            plan = None
+            if not batch.measures_all:
+                plan = Plan(
+                    members, queries, batch.masks, batch.n_needs, queries is members, row_ids
+                )
+                self._runner.run(plan)
+            # The batches to come should cost, pair for pair, what those so far did with bounds.
+            cost = (plan.n_pairs if plan else batch.n_pairs) * measurer.pair_cost
+            met += batch.n_pairs
+            to_come = (progress.done - start + cost) * (all_pairs / met - 1)
+            progress.expect(cost + to_come + own_pairs * measurer.pair_cost)
+            if plan:
+                sums = np.zeros(plan.n_listed)
+                measurer.add_sums(row_ids, plan.blocks, sums)
+                plan.read_back(sums, self._clustering.counts, means)
+            else:
+                for mask in batch.masks:
+                    measurer.measure_all(
+                        queries.of(mask.query_clusters), members, mask.clusters, means
+                    )
+        if ranges[0] == ranges[1]:
+            progress.expect(own_pairs * measurer.pair_cost)
+            self._measure_own(queries, row_ids, means)
+
+    def _batches(
+        self, queries: Groups, pruner: Pruner, ranges: tuple[range, range], room: int
+    ) -> Iterator[Batch]:
+        """Cover every pair of clusters from two ranges, which are the same or apart.
+
+        Two clusters' needs of each other always fall in the same batch.
+        """
+        directions = _directions(ranges)
+        n_pairs = sum(self._pairs_between(queries, a, b) for a, b in directions)
+        if n_pairs == 0:
+            return
+        if sum(len(queries.of(a)) * len(b) for a, b in directions) <= CELLS_PER_ROW * room:
+            masks = [
+                CandidateMask(pruner.candidates(queries.of(a), b), b, a) for a, b in directions
+            ]
+            n_needs = sum(int(np.count_nonzero(mask.table)) for mask in masks)
+            measures_all = n_needs * self._measurer.row_cost > 2 * n_pairs
+            if measures_all or n_needs <= room:
+                yield Batch(masks, n_needs, n_pairs, measures_all)
+                return
+            del masks
+        for part in _parts(*ranges):
+            yield from self._batches(queries, pruner, part, room)
+
+    def _pairs_between(self, queries: Groups, query_clusters: range, clusters: range) -> float:
+        """The pairs of a query and a member of another cluster."""
+        pairs = float(len(queries.of(query_clusters))) * len(self._members.of(clusters))
+        if query_clusters == clusters:
+            span = slice(query_clusters.start, query_clusters.stop + 1)
+            asking, sizes = np.diff(queries.starts[span]), np.diff(self._members.starts[span])
+            pairs -= float((asking * sizes.astype(np.float64)).sum())
+        return pairs
+
+    def _measure_own(self, queries: Groups, row_ids: Integers, means: MeanDistances) -> None:
+        members, clustering = self._members, self._clustering
+        shared = queries is members
+        offset = 0 if shared else len(members.rows)
+        row_ids[offset : offset + len(queries.rows)] = queries.rows
+        asking, starts = queries.starts + offset, members.starts
+        flags = np.full(len(starts) - 1, shared)
+        blocks = np.column_stack([asking[:-1], asking[1:], starts[:-1], starts[1:], flags])
+        sums = np.zeros(offset + len(queries.rows))
+        self._measurer.add_sums(row_ids, blocks[queries.sizes > 0], sums)
+        means.own[queries.rows] = sums[offset:] / clustering.counts.repeat(queries.sizes)
+
+
+def _directions(ranges: tuple[range, range]) -> list[tuple[range, range]]:
+    return [ranges] if ranges[0] == ranges[1] else [ranges, ranges[::-1]]
+
+
+def _parts(first: range, second: range) -> list[tuple[range, range]]:
+    if first == second:
+        low, high = _halves(first)
+        return [(low, high), (low, low), (high, high)]
+    shorter, longer = sorted([first, second], key=len)
+    return [(shorter, half) for half in _halves(longer)]
+
+
+def _halves(clusters: range) -> tuple[range, range]:
+    return clusters[: len(clusters) // 2], clusters[len(clusters) // 2 :]

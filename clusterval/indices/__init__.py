@@ -1,1 +1,0 @@
-"""Short formulas over a statistic, with their conventions."""

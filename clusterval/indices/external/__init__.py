@@ -1,1 +1,0 @@
-"""Indices that compare two partitions, all read from one contingency table."""

@@ -1,1 +1,0 @@
-"""Indices that judge a clustering by its data alone."""

@@ -1,1 +1,0 @@
-"""Whatever the user passed becomes checked points and an encoded partition, once."""

@@ -1,1 +1,0 @@
-"""What every layer stands on: threads, progress, optional packages and result objects."""

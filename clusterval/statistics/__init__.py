@@ -1,1 +1,0 @@
-"""Reductions of checked input: cluster moments, distance sums and contingency tables."""

@@ -1,1 +1,0 @@
-"""Statistics that single pairs of points decide: diameters, separations and spanning trees."""

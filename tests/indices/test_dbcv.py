@@ -1,0 +1,191 @@
+"""DBCV against its definition, its conventions, and what the manual says of cluster shapes."""
+
+import json
+
+import numpy as np
+import plain
+import pytest
+from scipy.spatial.distance import cdist
+from scipy.special import logsumexp
+
+import clusterval as cv
+from clusterval._inputs.points import Points
+from clusterval._runtime.machine import kernels
+from clusterval._runtime.threads import Runner
+from clusterval._stats.groups import Groups
+
+TIE = 2.0**-40
+
+
+def core_distances(distances, d):
+    cores = np.zeros(len(distances))
+    for i, row in enumerate(distances):
+        if row.any():
+            log_mean = logsumexp(-d * np.log(row[row > 0] / row.max())) - np.log(len(row) - 1)
+            cores[i] = row.max() * np.exp(-log_mean / d)
+    return cores
+
+
+def first_least(values):
+    return np.argmax(values <= values.min() * (1 + TIE))
+
+
+def prim(weights, root):
+    """Edges as (node, parent), over the full matrix."""
+    outside = np.arange(len(weights)) != root
+    lightest, parents, edges = weights[root].copy(), np.full(len(weights), root), []
+    while outside.any():
+        node = first_least(np.where(outside, lightest, np.inf))
+        edges.append((node, parents[node]))
+        outside[node] = False
+        better = weights[node] < lightest * (1 - TIE)
+        lightest[better], parents[better] = weights[node, better], node
+    return np.array(edges)
+
+
+def validities(X, labels, metric="sqeuclidean"):
+    X = np.asarray(X, float)
+    if metric == "correlation":
+        X = X - X.mean(axis=1, keepdims=True)
+    if metric in ("cosine", "correlation"):
+        X, metric = X / np.linalg.norm(X, axis=1, keepdims=True), "sqeuclidean"
+    order = np.lexsort(X.T[::-1])
+    X, labels = X[order], labels[order]
+    distances, cores, internal = cdist(X, X, metric), np.zeros(len(X)), np.zeros(len(X), bool)
+    names, sizes = np.unique(labels[labels != -1], return_counts=True)
+    sparseness = []
+    for name in names[sizes > 1]:
+        rows = np.flatnonzero(labels == name)
+        within = distances[np.ix_(rows, rows)]
+        core = cores[rows] = core_distances(within, X.shape[1])
+        weights = np.maximum(within, np.maximum.outer(core, core))
+        edges = prim(weights, first_least(core))
+        inside = np.bincount(edges.ravel()) > 1
+        internal[rows] = inside if inside.any() else True
+        kept = inside[edges].all(axis=1)
+        sparseness.append(weights[tuple((edges[kept] if kept.any() else edges).T)].max())
+    reach = np.maximum(distances, np.maximum.outer(cores, cores))
+    separation = np.array(
+        [
+            reach[np.ix_(internal & (labels == name), internal & (labels != name))].min()
+            for name in names[sizes > 1]
+        ]
+    )
+    return (separation - sparseness) / np.maximum(separation, sparseness)
+
+
+def check(X, labels, metric="sqeuclidean"):
+    result = cv.dbcv(X, labels, metric=metric)
+    np.testing.assert_allclose(result.values, validities(X, labels, metric), rtol=0, atol=1e-10)
+    assert result.score == pytest.approx(result.values @ result.sizes / len(X), abs=1e-14)
+
+
+@pytest.mark.parametrize(
+    ("n", "d", "k"),
+    [(1100, 1, 2), (1500, 2, 2), (900, 3, 9), (1200, 17, 2), (500, 2, 200), (500, 9, 250)],
+)
+def test_definition(isa, n, d, k):
+    check(*plain.gaussians(n, d, k, seed=d, gap=6))
+
+
+@pytest.mark.parametrize("d", [384, 4096])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_high_dimension(isa, d, dtype):
+    X, labels = plain.gaussians(120, d, 3, gap=10)
+    check(X.astype(dtype), labels)
+
+
+@pytest.mark.parametrize("n_values", [1, 40, 10**9])
+def test_large_clusters_are_sorted_by_their_coordinates(n_values):
+    X = np.random.default_rng(0).integers(n_values, size=(150_000, 2)).astype(float)
+    groups = Groups(np.arange(len(X)), np.array([0, len(X)]))
+    found = Runner().run(kernels("extremes").Sort(Points(X), groups, None)).found
+    np.testing.assert_array_equal(found, np.lexsort(X.T[::-1]))
+
+
+def test_a_frontier_too_large_to_keep_as_panels():
+    X, pieces = plain.gaussians(170, 20_000, 10, gap=30)
+    check(X, np.minimum(pieces, 1))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "correlation"])
+@pytest.mark.parametrize("d", [3, 20])
+def test_metrics(isa, metric, d):
+    check(*plain.gaussians(400, d, 4), metric)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_uneven_clusters_in_several_pieces(seed):
+    rng = np.random.default_rng(seed)
+    X, pieces = plain.gaussians(900, rng.integers(1, 12), 40, seed, gap=3 + 4 * seed)
+    check(X, np.where(rng.random(900) < 0.1, -1, rng.zipf(1.7, 40)[pieces]))
+
+
+@pytest.mark.parametrize("d", [2, 10])
+def test_ties_and_duplicates_in_any_order_and_unit(isa, d):
+    X, labels = plain.gaussians(700, d, 3, gap=5)
+    X = np.round(X * 4 / d)
+    check(X, labels)
+    order, score = np.random.default_rng(0).permutation(700), cv.dbcv_score(X, labels)
+    assert cv.dbcv_score(X[order], labels[order]) == score
+    assert cv.dbcv_score(X * 0.1 + 3, 7 - labels) == pytest.approx(score, abs=1e-11)
+
+
+def test_rows_that_differ_only_in_late_features():
+    X, labels = plain.gaussians(300, 3, 2)
+    check(np.c_[np.zeros((300, 70)), np.round(X)], labels)
+
+
+def test_cosine_ignores_the_length_of_each_row():
+    X, labels = plain.gaussians(300, 3, 3, gap=5)
+    X = abs(np.round(X)) + 1
+    stretched = X * np.random.default_rng(0).uniform(0.1, 9, (300, 1))
+    assert cv.dbcv_score(stretched, labels, metric="cosine") == pytest.approx(
+        cv.dbcv_score(X, labels, metric="cosine"), abs=1e-10
+    )
+
+
+def test_noise_and_singletons_count_in_n():
+    X, labels = plain.gaussians(100, 3, 3, gap=9)
+    alone = cv.dbcv_score(X[20:], labels[20:])
+    labels[:20] = [*[-1] * 15, *range(10, 15)]
+    result = cv.dbcv(X, labels)
+    assert result.score == pytest.approx(alone * 0.8)
+    assert (result.names.tolist(), result.coverage) == ([0, 1, 2], 0.8)
+    assert "5 here" in result.notes[0]
+    for noise in ("exclude", "singletons"):
+        assert cv.dbcv_score(X, labels, noise=noise) == result.score
+    assert cv.dbcv_score(X, labels, noise="cluster") == cv.dbcv_score(X, labels + 1)
+
+
+def test_repeated_points():
+    assert cv.dbcv_score([1] * 40 + [2] * 40, np.arange(80) // 40) == 1
+    with pytest.warns(cv.ConventionWarning, match="0/0"):
+        assert cv.dbcv([1, 1, 1, 1, 5, 5], [0, 0, 1, 1, 2, 2]).values.tolist() == [0, 0, 1]
+
+
+@pytest.mark.parametrize("labels", [[0, 0, 1, 2], [0, 0, -1, -1], [-1] * 4])
+def test_fewer_than_two_real_clusters(labels):
+    with pytest.raises(ValueError, match="labels has"):
+        cv.dbcv_score([0, 1, 5, 7], labels)
+
+
+def test_result():
+    result = cv.dbcv([0, 1, 5, 7], ["b", "b", "a", "a"])
+    assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["values"] == [0.75, 0.9375]
+    assert repr(result).startswith("DBCV 0.8438")
+    pytest.importorskip("pandas")
+    assert result.to_frame().loc["b"].tolist() == [2, 0.9375]
+
+
+def test_reports_use_the_default_distance():
+    X, labels = plain.gaussians(200, 3, 4, gap=6)
+    labels -= 1
+    assert cv.evaluate(X, labels, indices=["dbcv"]).scores["dbcv"] == cv.dbcv_score(X, labels)
+    report = cv.evaluate(X, labels, indices=["dbcv"], metric="cosine")
+    assert report.scores["dbcv"] == cv.dbcv_score(X, labels, metric="cosine")
+
+
+def test_threads_change_no_bit(many_cores):
+    X, labels = plain.gaussians(4000, 20, 5)
+    assert len({cv.dbcv(X, labels, n_jobs=n_jobs).values.tobytes() for n_jobs in (1, 2, 7)}) == 1
