@@ -29,8 +29,13 @@ from clusterval._indices.pair_counting import (
     pair_confusion_matrix,
     rand_score,
 )
-from clusterval._indices.silhouette import silhouette, silhouette_samples, silhouette_score
-from clusterval._indices.silhouette_result import ClusterSilhouettes, Silhouette
+from clusterval._indices.silhouette import (
+    ClusterSilhouettes,
+    Silhouette,
+    silhouette,
+    silhouette_samples,
+    silhouette_score,
+)
 from clusterval._indices.v_measure import (
     completeness_score,
     homogeneity_completeness_v_measure,

@@ -62,7 +62,7 @@ def entry(name: str, thing: Any, common: list[str]) -> Iterator[str]:
     if inspect.isfunction(thing):
         yield f"`{call(name, thing)}`"
     for title, text in sections(thing).items():
-        if title in ("", "Notes"):
+        if title in ("", "Notes", "References"):
             yield text.strip()
         elif title != "Examples" and (own := [i for i in items(text) if i not in common]):
             yield "\n".join([f"{title}:", "", *own])

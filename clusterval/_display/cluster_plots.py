@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from clusterval._display import canvas
 from clusterval._indices.contingency import Contingency
 from clusterval._indices.matching import best_assignment
-from clusterval._indices.silhouette_result import Silhouette
+from clusterval._indices.silhouette import Silhouette
 from clusterval._runtime.messages import require
 from clusterval._selection.stability import DISSOLVED, RECOVERED, Stability
 from clusterval.typing import Floats
@@ -17,6 +17,10 @@ from clusterval.typing import Floats
 MAX_BARS = 3000
 # The share of the height that is left blank between clusters.
 BLANK_SHARE = 0.12
+# A larger contingency table shows this many of its largest groups a side.
+MAX_GROUPS = 200
+# Up to this many groups a side, each cell shows its count.
+MAX_COUNTED = 12
 
 
 def plot_silhouette(result: Silhouette, ax: Any = None) -> Any:
@@ -45,7 +49,7 @@ def plot_silhouette(result: Silhouette, ax: Any = None) -> Any:
 def _outlines(
     keys: Floats, sizes: NDArray[np.intp], blank: float
 ) -> tuple[list[Floats], NDArray[np.intp]]:
-    """A stepped polygon for each cluster that gets a bar, and those clusters."""
+    """An outline, of shape (corners, 2), for each cluster with a bar; and those clusters."""
     ends = sizes.cumsum()
     bars = np.linspace(0, len(keys) - 1, MAX_BARS).astype(np.intp)
     extremes = [ends - sizes, ends - 1] * (len(sizes) <= MAX_BARS // 2)
@@ -77,12 +81,6 @@ def plot_stability(result: Stability, ax: Any = None) -> Any:
     ax.set_axisbelow(True)
     canvas.top_legend(ax)
     return ax.figure
-
-
-# A larger table shows this many of its largest groups a side.
-MAX_GROUPS = 200
-# Up to this many groups a side, each cell shows its count.
-MAX_COUNTED = 12
 
 
 def plot_contingency(table: Contingency, ax: Any = None) -> Any:

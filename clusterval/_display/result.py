@@ -4,6 +4,7 @@ import math
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
+from html import escape
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,8 @@ from clusterval._runtime.messages import require
 Columns = Mapping[Any, Sequence[Any] | np.ndarray]
 
 LINE_WIDTH = 96
-# A longer table loses its middle rows when printed.
-MAX_ROWS = 20
+# A longer table loses its middle rows.
+TEXT_ROWS, HTML_ROWS = 20, 40
 
 
 @dataclass(frozen=True)
@@ -63,9 +64,16 @@ class Result:
         return "\n\n".join(blocks)
 
     def _repr_html_(self) -> str:
-        from clusterval._display.html import result_html
-
-        return result_html(self._sections(), getattr(self, "notes", ()))
+        parts = []
+        for section in self._sections():
+            if section.title:
+                parts.append(_element("p", section.title))
+            if section.table:
+                parts.append(_table_html(section.cells(HTML_ROWS)))
+        if notes := getattr(self, "notes", ()):
+            parts += [_element("p", "Notes"), "<ul>", *(_element("li", n) for n in notes), "</ul>"]
+        # MathJax 2 and 3 skip elements of these classes, so a label such as $x$ shows as typed.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
 def jsonable(value: Any) -> Any:
@@ -95,7 +103,7 @@ def _section_text(section: Section) -> str:
     lines = [_wrap(section.title)] if section.title else []
     columns = [
         [(cell.rjust if j else cell.ljust)(max(map(len, cells))) for cell in cells]
-        for j, cells in enumerate(section.cells(MAX_ROWS))
+        for j, cells in enumerate(section.cells(TEXT_ROWS))
     ]
     return "\n".join(lines + ["  ".join(line).rstrip() for line in zip(*columns, strict=True)])
 
@@ -103,3 +111,18 @@ def _section_text(section: Section) -> str:
 def _wrap(text: str, bullet: str = "") -> str:
     indents: dict[str, Any] = {"initial_indent": bullet, "subsequent_indent": " " * len(bullet)}
     return textwrap.fill(text, LINE_WIDTH, break_on_hyphens=False, **indents)
+
+
+def _table_html(columns: list[list[str]]) -> str:
+    header, *rows = zip(*columns, strict=True)
+    head = "".join(_element("th", name) for name in header)
+    body = "".join(
+        f"<tr>{_element('th', name)}{''.join(_element('td', cell) for cell in cells)}</tr>"
+        for name, *cells in rows
+    )
+    return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+
+
+def _element(tag: str, text: str) -> str:
+    """All text enters the HTML here, so all of it is escaped."""
+    return f"<{tag}>{escape(text)}</{tag}>"

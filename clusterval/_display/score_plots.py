@@ -17,6 +17,7 @@ from clusterval.typing import Floats, Integers
 
 # With more values of k than this, markers and caps would run together.
 CROWDED = 30
+RING = {"color": canvas.RED, "fillstyle": "none", "markersize": 11, "markeredgewidth": 2}
 
 
 def plot_choice(result: KChoice, ax: Any = None) -> Any:
@@ -30,9 +31,8 @@ def plot_choice(result: KChoice, ax: Any = None) -> Any:
         title = INDICES[name].title if name in INDICES else name
         better = INDICES[name].direction if name in INDICES else "higher"
         if (least := min(report.coverage for report in result.reports.values())) < 1:
-            panel.set_xlabel(
-                f"{panel.get_xlabel()}\n(clusters cover {percent(least)} of rows or more)"
-            )
+            cover = f"(clusters cover {percent(least)} of rows or more)"
+            panel.set_xlabel(f"{panel.get_xlabel()}\n{cover}")
         panel.set_ylabel(f"{title}\n({better} is better)")
         canvas.top_legend(panel)
     return panel.figure
@@ -58,19 +58,14 @@ def plot_strength(result: PredictionStrength, ax: Any = None) -> Any:
 
 
 def _draw_curve(
-    ax: Any,
-    ks: Integers,
-    values: Floats,
-    errors: Floats | None,
-    pick: int | None,
+    ax: Any, ks: Integers, values: Floats, errors: Floats | None, pick: int | None
 ) -> None:
     values, roomy = np.where(np.isfinite(values), values, np.nan), len(ks) <= CROWDED
     style = {"color": canvas.BLUE, "ecolor": canvas.SKY, "markersize": 4 if roomy else 1.5}
     ax.errorbar(ks, values, errors, marker="o", capsize=3 * roomy, **style)
     if pick is not None:
         at = ks == pick
-        ring = {"color": canvas.RED, "fillstyle": "none", "markersize": 11, "markeredgewidth": 2}
-        ax.plot(ks[at], values[at], "o", label=f"picks {pick}", zorder=3, **ring)
+        ax.plot(ks[at], values[at], "o", label=f"picks {pick}", zorder=3, **RING)
     ax.margins(y=0.1)
     ax.update_datalim([(ks[0], 0), (ks[-1], 0)], updatey=False)
     ax.set_xlabel("number of clusters, k")
@@ -88,19 +83,13 @@ def plot_comparison(result: Comparison, ax: Any = None) -> Any:
         scores = np.array([report.scores[index] for report in result.reports.values()])
         leads = np.array([rank == 1 for rank in result.ranks[index].values()])
         panel.plot(scores, positions, "o", color=canvas.BLUE, markersize=5)
-        ring = {"color": canvas.RED, "fillstyle": "none", "markersize": 11, "markeredgewidth": 2}
-        panel.plot(scores[leads], positions[leads], "o", **ring)
+        panel.plot(scores[leads], positions[leads], "o", **RING)
+        place = {"transform": panel.get_yaxis_transform(), "va": "center"}
         for row in np.flatnonzero(~np.isfinite(scores)):
-            place = {"transform": panel.get_yaxis_transform(), "ha": "center", "va": "center"}
-            panel.text(0.5, row, str(scores[row]), color=canvas.GREY, **place)
-        for row, report in zip(positions, result.reports.values(), strict=True):
-            if INDICES[index].kind == "internal":
-                place = {
-                    "transform": panel.get_yaxis_transform(),
-                    "va": "center",
-                    "size": "x-small",
-                }
-                panel.text(1, row, canvas.coverage_text(report.coverage), **place)
+            panel.text(0.5, row, str(scores[row]), color=canvas.GREY, ha="center", **place)
+        if INDICES[index].kind == "internal":
+            for row, report in zip(positions, result.reports.values(), strict=True):
+                panel.text(1, row, canvas.coverage_text(report.coverage), size="x-small", **place)
         panel.set_xlabel(f"{INDICES[index].title}\n({INDICES[index].direction} is better)")
         panel.set_ylim(len(names) - 0.4, -0.6)
         panel.margins(x=0.1)

@@ -21,7 +21,7 @@ from clusterval._inputs.partition import Labeling
 from clusterval._runtime.messages import counted, first_few
 from clusterval._runtime.threads import Runner
 from clusterval.exceptions import UndefinedScoreError
-from clusterval.typing import Floats, NoisePolicy
+from clusterval.typing import Floats, Metric, NoisePolicy
 
 # The printout gives the pairwise ARI of at most this many labelings.
 SHOWN_PAIRWISE = 12
@@ -38,12 +38,13 @@ class Comparison(Result):
     best : object
         The name of the best labeling, the first of equals; None if none has a score.
     by : str or None
-        What `best` was chosen by.
+        The index that chose `best`.
     ranks : dict
         For each index, each labeling's rank: 1 is best, equals share a rank, NaN has None.
-    pairwise_ari : ndarray
-        The ARI of every two labelings, in the order of `reports`.
+    pairwise_ari : ndarray of shape (m, m)
+        The ARI of every two of the m labelings, in the order of `reports`.
     notes : tuple of str
+        Where the indices disagree, and reasons for caution.
     """
 
     reports: dict[Any, Report]
@@ -72,11 +73,8 @@ class Comparison(Result):
             "coverage": [report.coverage for report in reports],
         }
         for name in self.ranks:
-            if (
-                min(columns["coverage"]) < 1
-                and INDICES[name].skips_noise
-                and str(self.by).startswith(name)
-            ):
+            decides = self.by in (name, f"{name} over all rows")
+            if decides and INDICES[name].skips_noise and min(columns["coverage"]) < 1:
                 columns[f"{name} over all rows"] = [r.score_of_all_rows(name) for r in reports]
         return columns | {name: [report.scores[name] for report in reports] for name in self.ranks}
 
@@ -117,7 +115,7 @@ def compare(
     indices: Any = None,
     *,
     by: str | None = None,
-    metric: Any = "euclidean",
+    metric: Metric = "euclidean",
     noise: NoisePolicy | None = None,
     noise_label: Any = None,
     sample_weight: Any = None,
@@ -135,34 +133,28 @@ def compare(
     X : array-like or sparse matrix of shape (n, d), or None
         The points. With None, only labels are compared.
     labelings : mapping or data frame
-        Each labeling's labels, by name; -1 is noise.
-    by : str, optional
-        The index that decides `best`. By default the silhouette or, without X, the ARI. No index
-        can be won by calling rows noise.
+        Each labeling's labels, of shape (n,), under its name.
     reference : array-like of shape (n,), optional
-        Known classes to compare with. Rows whose class is missing leave the external indices.
+        Known classes to compare with. The external indices skip rows whose class is missing.
     indices : str, list of str or "all", optional
         The indices to compute. By default the silhouette, Calinski-Harabasz and Davies-Bouldin.
         A reference adds ARI and AMI, unless external indices are named.
+    by : str, optional
+        The index that decides `best`. By default the silhouette or, without X, the ARI. Scores
+        are charged for the rows that they leave out, so calling hard rows noise does not win.
     metric : str or callable
-        The distance, as for `silhouette`. Further keywords are passed to it.
-    noise : {"cluster", "exclude", "singletons"}, optional
-        What becomes of noise rows. By default they are left out of the internal indices, and are
-        one group in the external ones.
-    noise_label : optional
-        The label that marks noise, if it is not -1 (or scikit-learn's -2 and -3).
+        A name such as "cosine", a function of two rows, or "precomputed" if X holds distances.
+    noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
+        How to score noise rows, and their label if not -1. By default the internal indices leave
+        them out, and the external ones count them as a cluster.
     sample_weight : array-like of shape (n,), optional
-        Whole counts, equal to repeating rows.
-    tol : float, optional
-        Estimate the silhouette, to a confidence interval of at most this half-width.
-    confidence : float
-        The level of that interval.
-    rng : int or numpy.random.Generator, optional
-        Seeds that estimate.
-    n_jobs : int, optional
-        Threads to use. By default, every core that this process may use.
-    progress : bool, optional
-        Whether to show a bar. By default, on a terminal or in a notebook, after two seconds.
+        Whole counts. The result is that of repeating each row so many times.
+    tol, confidence, rng : optional
+        With `tol`, the silhouette is estimated to within that much: see `estimate_silhouette`.
+    n_jobs, progress : int and bool, optional
+        Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
+    **metric_kwds
+        Options of the distance, such as `p` for "minkowski".
 
     Returns
     -------
@@ -185,11 +177,10 @@ def compare(
     names = [index.name for index in choose_indices(indices, X is not None, reference is not None)]
     if deciding is not None:
         names.append(find_index(deciding).name)
+    inputs = {"X": X, **inputs, "reference": reference, "sample_weight": sample_weight}
     with Runner(n_jobs, progress) as runner:
         evaluator = Evaluator(
-            backend_for(
-                runner, {"X": X, **inputs, "reference": reference, "sample_weight": sample_weight}
-            ),
+            backend_for(runner, inputs),
             X,
             reference,
             names,
@@ -199,9 +190,7 @@ def compare(
             sample_weight=sample_weight,
             precision=None if tol is None else Precision(tol, confidence, rng),
         )
-        partitions = [
-            evaluator.encode(labels, arguments[name]) for name, labels in labelings.items()
-        ]
+        partitions = [evaluator.encode(labelings[name], arguments[name]) for name in labelings]
         reports = dict(zip(labelings, evaluator.reports(partitions), strict=True))
         pairwise_ari = _pairwise_ari(evaluator, partitions)
     ranks = {index.name: _ranks(index.name, reports) for index in evaluator.indices}
@@ -234,12 +223,9 @@ def _ranks(index: str, reports: dict[Any, Report]) -> dict[Any, int | None]:
         for name, report in reports.items()
         if not math.isnan(report.scores[index])
     }
-    return {
-        name: 1 + sum(other > standings[name] for other in standings.values())
-        if name in standings
-        else None
-        for name in reports
-    }
+    keys = standings.values()
+    ranks = {name: 1 + sum(other > key for other in keys) for name, key in standings.items()}
+    return {name: ranks.get(name) for name in reports}
 
 
 def _pairwise_ari(evaluator: Evaluator, partitions: list[Labeling]) -> Floats:
@@ -259,10 +245,7 @@ def _notes(
     best: Any,
     shared: tuple[str, ...],
 ) -> Iterator[str]:
-    leaders = {
-        index: [name for name, rank in standing.items() if rank == 1]
-        for index, standing in ranks.items()
-    }
+    leaders = {index: [name for name in reports if ranks[index][name] == 1] for index in ranks}
     dissent = [
         f"{index} prefers {names[0]}"
         for index, names in leaders.items()

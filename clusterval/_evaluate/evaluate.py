@@ -1,7 +1,5 @@
 """Is this clustering any good? One call, one report."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
@@ -20,10 +18,7 @@ from clusterval._inputs.labels import no_classes
 from clusterval._inputs.metrics import distance_of, metric_title
 from clusterval._inputs.noise import Noise
 from clusterval._inputs.pairing import check_lengths
-from clusterval._inputs.partition import (
-    Labeling,
-    cluster_counts,
-)
+from clusterval._inputs.partition import Labeling, cluster_counts
 from clusterval._runtime.messages import unexpected_keyword
 from clusterval._runtime.progress import Stages
 from clusterval._runtime.threads import Runner
@@ -38,7 +33,7 @@ def evaluate(
     reference: Any = None,
     indices: Any = None,
     *,
-    metric: Any = "euclidean",
+    metric: Metric = "euclidean",
     noise: NoisePolicy | None = None,
     noise_label: Any = None,
     sample_weight: Any = None,
@@ -54,33 +49,27 @@ def evaluate(
     Parameters
     ----------
     X : array-like or sparse matrix of shape (n, d), or None
-        The points. With None, the labels are only compared with `reference`.
+        The points. With None, only labels are compared.
     labels : array-like of shape (n,)
-        Each row's cluster; -1 is noise.
+        Each row's cluster.
     reference : array-like of shape (n,), optional
-        Known classes to compare with. Rows whose class is missing leave the external indices.
+        Known classes to compare with. The external indices skip rows whose class is missing.
     indices : str, list of str or "all", optional
         The indices to compute. By default the silhouette, Calinski-Harabasz and Davies-Bouldin.
         A reference adds ARI and AMI, unless external indices are named.
     metric : str or callable
-        The distance, as for `silhouette`. Further keywords are passed to it.
-    noise : {"cluster", "exclude", "singletons"}, optional
-        What becomes of noise rows. By default they are left out of the internal indices, and are
-        one group in the external ones.
-    noise_label : optional
-        The label that marks noise, if it is not -1 (or scikit-learn's -2 and -3).
+        A name such as "cosine", a function of two rows, or "precomputed" if X holds distances.
+    noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
+        How to score noise rows, and their label if not -1. By default the internal indices leave
+        them out, and the external ones count them as a cluster.
     sample_weight : array-like of shape (n,), optional
-        Whole counts, equal to repeating rows.
-    tol : float, optional
-        Estimate the silhouette, to a confidence interval of at most this half-width.
-    confidence : float
-        The level of that interval.
-    rng : int or numpy.random.Generator, optional
-        Seeds that estimate.
-    n_jobs : int, optional
-        Threads to use. By default, every core that this process may use.
-    progress : bool, optional
-        Whether to show a bar. By default, on a terminal or in a notebook, after two seconds.
+        Whole counts. The result is that of repeating each row so many times.
+    tol, confidence, rng : optional
+        With `tol`, the silhouette is estimated to within that much: see `estimate_silhouette`.
+    n_jobs, progress : int and bool, optional
+        Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
+    **metric_kwds
+        Options of the distance, such as `p` for "minkowski".
 
     Returns
     -------
@@ -91,6 +80,10 @@ def evaluate(
     ------
     ValueError
         If there is no score to report at all, as for a single cluster and no reference.
+
+    See Also
+    --------
+    compare : Several labelings of the same rows, ranked.
 
     Examples
     --------
@@ -120,7 +113,7 @@ def evaluate(
 
 
 def choose_indices(indices: Any, has_points: bool, has_reference: bool) -> list[Index]:
-    """Resolve `indices=`. External ones come first; a kind not named keeps its defaults."""
+    """Resolve `indices=`. External ones come first: the usual ones, if none of them is named."""
     usable = {"external": has_reference, "internal": has_points}
     if isinstance(indices, str) and indices == "all":
         named = [index for index in INDICES.values() if usable[index.kind]]
@@ -152,9 +145,9 @@ class Evaluator:
         X: Any,
         reference: Any,
         indices: Any,
-        *,
         metric: Metric,
         metric_kwds: dict[str, Any],
+        *,
         noise: Noise | None = None,
         sample_weight: Any = None,
         precision: Precision | None = None,
@@ -199,20 +192,16 @@ class Evaluator:
         return reports
 
     def score(self, labeling: Labeling, *, needs_a_score: bool = False) -> float:
-        """The first index alone, over all rows, without the cost of a report."""
+        """The score of the first index, charged for any noise, without the cost of a report."""
         index, findings = self.indices[0], self._findings(labeling, needs_a_score)
         return index.over_all_rows(findings.scores[index.name], 1 - labeling.noise_share)
 
     def report(self, labeling: Labeling, *, needs_a_score: bool = False) -> Report:
-        """Score one labeling. An undefined score is NaN, unless all are and one is needed."""
-        findings, sizes = (
-            self._findings(labeling, needs_a_score),
-            cluster_counts(labeling, self.weights),
-        )
+        """Score one labeling. An undefined score is NaN; with `needs_a_score`, not all may be."""
+        findings = self._findings(labeling, needs_a_score)
+        counts = cluster_counts(labeling, self.weights).astype(np.int64)
         metric = None if self.data is None else metric_title(self.data.metric)
-        return findings.report(
-            labeling, sizes.astype(np.int64), self.noise.policy, metric, self.shared_notes
-        )
+        return findings.report(labeling, counts, self.noise.policy, metric, self.shared_notes)
 
     def table(self, first: Labeling, second: Labeling) -> CountTable:
         """Cross-tabulate two labelings of these rows."""
@@ -221,9 +210,9 @@ class Evaluator:
     @cached_property
     def shared_notes(self) -> tuple[str, ...]:
         """The notes that hold whatever the labeling."""
-        found = (
-            [] if self.reference is None else [*notes.reference_notes(self.reference, self.weights)]
-        )
+        found: list[str] = []
+        if self.reference is not None:
+            found += notes.reference_notes(self.reference, self.weights)
         if self.data is not None and distance_of(self.data.metric).reads != "distances":
             found += notes.metric_notes(self.data.metric, self.indices)
             found += notes.feature_notes(self.data, self.columns)
@@ -235,27 +224,20 @@ class Evaluator:
             self._score("external", partial(self._contingency, labeling, findings), findings)
         if self.data is not None:
             scored = self.noise.for_internal(labeling)
-            self._score(
-                "internal",
-                partial(self.backend.statistics, self.data, scored, self.weights),
-                findings,
-            )
+            statistics = partial(self.backend.statistics, self.data, scored, self.weights)
+            self._score("internal", statistics, findings)
         if needs_a_score:
             findings.require_a_score()
         return findings
 
     def _contingency(self, labeling: Labeling, findings: Findings) -> Contingency:
         assert self.reference is not None
-        table = findings.parts["contingency"] = Contingency._of(
-            self.table(self.reference, labeling)
-        )
-        return table
+        findings.parts["contingency"] = Contingency._of(self.table(self.reference, labeling))
+        return findings.parts["contingency"]
 
     def _score(self, kind: str, find_statistic: Callable[[], Any], findings: Findings) -> None:
-        # In the order of the table, where the index that needs the most moments comes first.
-        indices = [
-            index for index in INDICES.values() if index.kind == kind and index in self.indices
-        ]
+        # In the table's order, the silhouette finds the moments first, and the others reuse them.
+        indices = [row for row in INDICES.values() if row.kind == kind and row in self.indices]
         try:
             statistic = find_statistic()
         except UndefinedScoreError as error:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from clusterval._backend import Data
 from clusterval._indices.estimate import SilhouetteEstimate
 from clusterval._indices.registry import Index
-from clusterval._indices.silhouette_result import Silhouette
+from clusterval._indices.silhouette import Silhouette
 from clusterval._inputs.metrics import distance_of, metric_title
 from clusterval._inputs.partition import Labeling, cluster_counts
 from clusterval._runtime.messages import counted, first_few, percent

@@ -13,7 +13,7 @@ from clusterval._indices.contingency import Contingency
 from clusterval._indices.estimate import SilhouetteEstimate
 from clusterval._indices.matching import Matching
 from clusterval._indices.registry import INDICES, Index, Score
-from clusterval._indices.silhouette_result import Silhouette
+from clusterval._indices.silhouette import Silhouette
 from clusterval._inputs.noise import noise_names
 from clusterval._inputs.partition import Labeling
 from clusterval._runtime.messages import counted, percent
@@ -30,7 +30,7 @@ class Report(Result):
     n, k : int
         The number of rows, noise included, and of clusters, noise excluded. A row of weight w
         counts w times, here and in `sizes`.
-    names, sizes : ndarray
+    names, sizes : ndarray of shape (k,)
         Each cluster's label and its number of rows.
     noise_share, coverage : float
         The share of rows that are noise, and the share that the internal indices score.
@@ -43,7 +43,7 @@ class Report(Result):
     silhouette : Silhouette or None
         The exact silhouette, per point and per cluster.
     estimate : SilhouetteEstimate or None
-        In its place when `tol` was given.
+        The estimated silhouette, in place of the exact one if `tol` was given.
     contingency : Contingency or None
         Classes by clusters: the table that the external scores were read from.
     noise : str or None
@@ -78,7 +78,7 @@ class Report(Result):
         return INDICES[name].over_all_rows(self.scores[name], self.coverage)
 
     def standing(self, name: str) -> tuple[bool, float]:
-        """See `Index.standing`."""
+        """A key by which the report that is best on this index sorts last. It charges for noise."""
         return INDICES[name].standing(self.scores[name], self.coverage, self.noise_share)
 
     def to_dict(self) -> dict[str, Any]:
@@ -139,7 +139,7 @@ class Report(Result):
         }
 
     def _coverage_of(self, index: Index) -> float:
-        """The share of the rows that one score is of."""
+        """The share of the rows that went into this index."""
         if index.kind == "internal":
             return self.coverage
         return self.contingency.n / self.n if self.contingency else 0.0
@@ -188,11 +188,8 @@ class Findings:
         """Make the report and its notes. `counts` has the total weight of each label."""
         n, n_noise = int(counts.sum()), int(counts[~labeling.is_cluster].sum())
         is_cluster = (counts > 0) & labeling.is_cluster
-        names, sizes, silhouette = (
-            labeling.names[is_cluster],
-            counts[is_cluster],
-            self.parts.get("silhouette"),
-        )
+        names, sizes = labeling.names[is_cluster], counts[is_cluster]
+        silhouette = self.parts.get("silhouette")
         found = [
             f"Undefined, so NaN ({', '.join(indices)}): {reason.rstrip('.')}."
             for reason, indices in self.undefined.items()
@@ -206,19 +203,9 @@ class Findings:
         found += notes.size_notes(names, sizes)
         found += notes.dominance_notes(names, sizes, silhouette)
         found += notes.silhouette_notes(silhouette, self.parts.get("estimate"))
-        coverage = 1.0 if noise == "singletons" else (n - n_noise) / n
-        return Report(
-            n,
-            names,
-            sizes,
-            n_noise / n,
-            coverage,
-            metric,
-            noise,
-            self.scores,
-            (*found, *shared_notes),
-            **self.parts,
-        )
+        found += shared_notes
+        shares = n_noise / n, 1.0 if noise == "singletons" else (n - n_noise) / n
+        return Report(n, names, sizes, *shares, metric, noise, self.scores, (*found,), **self.parts)
 
 
 def _treatment(noise: NoisePolicy | None, scores: Iterable[str]) -> str:

@@ -29,7 +29,7 @@ def calinski_harabasz(statistics: Statistics) -> Score:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dispersion(Result):
-    """How the total sum of squares divides.
+    """The total sum of squares, split into its parts within and between the clusters.
 
     Attributes
     ----------
@@ -73,21 +73,16 @@ def dispersion(
 
     Parameters
     ----------
-    X : array-like of shape (n, d)
-        The points: an array, list, data frame or scipy sparse matrix. A 1-D X is one feature.
+    X : array-like or sparse matrix of shape (n, d)
+        The points. A 1-D X is one feature.
     labels : array-like of shape (n,)
-        Each row's cluster: a list, an array, or a pandas, polars or pyarrow column.
-    noise : {"cluster", "exclude", "singletons"}, optional
-        Score noise rows as a cluster (as scikit-learn does), leave them out, or make each a
-        cluster of its own. It must be given if the labels have noise.
-    noise_label : optional
-        The label that marks noise, if it is not -1 (or scikit-learn's -2 and -3).
+        Each row's cluster.
+    noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
+        How to score noise rows, which you must say if there are any, and their label if not -1.
     sample_weight : array-like of shape (n,), optional
         Whole counts. The result is that of repeating each row so many times.
-    n_jobs : int, optional
-        Threads to use. By default, every core that this process may use.
-    progress : bool, optional
-        Whether to show a bar. By default, on a terminal or in a notebook, after two seconds.
+    n_jobs, progress : int and bool, optional
+        Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
 
     Returns
     -------
@@ -101,9 +96,8 @@ def dispersion(
     (4.0, 100.0, [[1.0], [11.0]])
     """
     with Runner(n_jobs, progress) as runner:
-        statistics = prepare(
-            "calinski_harabasz", X, labels, runner, Noise(noise, noise_label), sample_weight
-        )
+        rule = Noise(noise, noise_label)
+        statistics = prepare("calinski_harabasz", X, labels, runner, rule, sample_weight)
         clustering, moments = statistics.clustering, statistics.moments()
     sizes, names = moments.counts.astype(np.int64), clustering.partition.names
     return Dispersion(
@@ -125,27 +119,30 @@ def calinski_harabasz_score(
 
     Parameters
     ----------
-    X : array-like of shape (n, d)
-        The points: an array, list, data frame or scipy sparse matrix. A 1-D X is one feature.
+    X : array-like or sparse matrix of shape (n, d)
+        The points. A 1-D X is one feature.
     labels : array-like of shape (n,)
-        Each row's cluster: a list, an array, or a pandas, polars or pyarrow column.
-    noise : {"cluster", "exclude", "singletons"}, optional
-        Score noise rows as a cluster (as scikit-learn does), leave them out, or make each a
-        cluster of its own. It must be given if the labels have noise.
-    noise_label : optional
-        The label that marks noise, if it is not -1 (or scikit-learn's -2 and -3).
+        Each row's cluster.
+    noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
+        How to score noise rows, which you must say if there are any, and their label if not -1.
     sample_weight : array-like of shape (n,), optional
         Whole counts. The result is that of repeating each row so many times.
-    n_jobs : int, optional
-        Threads to use. By default, every core that this process may use.
-    progress : bool, optional
-        Whether to show a bar. By default, on a terminal or in a notebook, after two seconds.
+    n_jobs, progress : int and bool, optional
+        Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
 
     Returns
     -------
     float
         From 0 up. It is inf if every cluster is one repeated point, and NaN with a
         `ConventionWarning` if they are all the same point.
+
+    See Also
+    --------
+    dispersion : B and W, the sums of squares between and within the k clusters.
+
+    References
+    ----------
+    Calinski and Harabasz (1974). Communications in Statistics 3, 1-27.
 
     Examples
     --------
@@ -154,7 +151,6 @@ def calinski_harabasz_score(
     50.0
     """
     with Runner(n_jobs, progress) as runner:
-        statistics = prepare(
-            "calinski_harabasz", X, labels, runner, Noise(noise, noise_label), sample_weight
-        )
+        rule = Noise(noise, noise_label)
+        statistics = prepare("calinski_harabasz", X, labels, runner, rule, sample_weight)
         return calinski_harabasz(statistics).announced()

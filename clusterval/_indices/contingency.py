@@ -9,15 +9,8 @@ from numpy.typing import NDArray
 
 from clusterval._backend import tabulate
 from clusterval._display.result import Result, Section, jsonable
-from clusterval._indices import information, pair_counting, v_measure
-from clusterval._indices.matching import (
-    BestClusters,
-    Matching,
-    best_clusters,
-    match,
-    matched_accuracy,
-    purity,
-)
+from clusterval._indices import information, matching, pair_counting, v_measure
+from clusterval._indices.matching import BestClusters, Matching
 from clusterval._inputs.noise import Noise
 from clusterval._runtime.messages import require
 from clusterval._stats.contingency import CountTable
@@ -38,12 +31,12 @@ class Contingency(Result, CountTable):
 
     Attributes
     ----------
-    class_names, cluster_names : ndarray
-        The labels of the table's rows and of its columns, in label order.
-    class_sizes, cluster_sizes : ndarray
-        The margins. No group is empty.
-    rows, columns, counts : ndarray
-        The occupied cells, row by row: their positions and their counts.
+    class_names, class_sizes : ndarray of shape (n_classes,)
+        The label and the total of each row of the table, in label order. None is empty.
+    cluster_names, cluster_sizes : ndarray of shape (n_clusters,)
+        The label and the total of each column, likewise.
+    rows, columns, counts : ndarray of shape (n_cells,)
+        The cells that are not 0, row by row: their positions and their counts.
     n : int
         The number of rows counted.
     pairs : PairCounts
@@ -56,12 +49,11 @@ class Contingency(Result, CountTable):
 
         Parameters
         ----------
-        table : 2-D array-like, DataFrame or scipy sparse array
-            Classes by clusters, with whole counts from 0 to 2**63. A pandas DataFrame gives its
-            index and columns as names; otherwise the names are positions. Empty rows and
-            columns are dropped.
+        table : array-like, DataFrame or sparse array of shape (n_classes, n_clusters)
+            Whole counts from 0 to 2**63. The names are a pandas DataFrame's index and columns, or
+            else positions. Empty rows and columns are dropped.
         n_jobs : int, optional
-            Threads to use. By default, every core that this process may use.
+            Threads to use (default: all cores).
 
         Examples
         --------
@@ -118,11 +110,11 @@ class Contingency(Result, CountTable):
 
     def matched_accuracy(self) -> float:
         """The accuracy of the best one-to-one assignment; see `matched_accuracy_score`."""
-        return matched_accuracy(self).announced()
+        return matching.matched_accuracy(self).announced()
 
     def purity(self) -> float:
         """The share of rows in their cluster's largest class; see `purity_score`."""
-        return purity(self).announced()
+        return matching.purity(self).announced()
 
     def best_clusters(self) -> BestClusters:
         """For each class, the cluster of highest Jaccard index, and that index.
@@ -136,7 +128,7 @@ class Contingency(Result, CountTable):
         a            0   0.7500       3
         b            1   0.6667       2
         """
-        return best_clusters(self)
+        return matching.best_clusters(self)
 
     def matching(self) -> Matching:
         """The one-to-one assignment of clusters to classes that covers the most rows.
@@ -148,7 +140,7 @@ class Contingency(Result, CountTable):
         >>> best.mapping, best.recall, best.unmatched_clusters
         ({7: 'a', 9: 'b'}, {'a': 0.75, 'b': 1.0}, [8])
         """
-        return match(self)
+        return matching.match(self)
 
     def to_numpy(self) -> NDArray[Any]:
         """The counts as a dense array. A table too large for memory is refused."""
@@ -173,16 +165,8 @@ class Contingency(Result, CountTable):
 
     def to_dict(self) -> dict[str, Any]:
         """The names, the margins, the occupied cells and the pair counts, as strict JSON values."""
-        arrays = [
-            "class_names",
-            "cluster_names",
-            "class_sizes",
-            "cluster_sizes",
-            "rows",
-            "columns",
-            "counts",
-        ]
-        content = {name: getattr(self, name) for name in arrays}
+        margins = "class_names", "cluster_names", "class_sizes", "cluster_sizes"
+        content = {name: getattr(self, name) for name in (*margins, "rows", "columns", "counts")}
         return jsonable({"n": self.n, **content, "pairs": self.pairs.to_dict()})
 
     def plot(self, ax: Any = None) -> Any:
@@ -201,9 +185,8 @@ class Contingency(Result, CountTable):
         corner = np.zeros((height, width), object)
         corner[self.rows[shown], self.columns[shown]] = self.counts[shown]
         more = ["..."] * (height < n_classes)
-        columns: dict[Any, list[Any]] = {
-            "": [*map(_short, self.class_names[:height]), *more, "total"]
-        }
+        names = map(_short, self.class_names[:height])
+        columns: dict[Any, list[Any]] = {"": [*names, *more, "total"]}
         for j, title in enumerate(titles[:width]):
             columns[title] = [*corner[:, j], *more, self.cluster_sizes[j]]
         if width < n_clusters:
@@ -215,12 +198,17 @@ class Contingency(Result, CountTable):
 
 @dataclass(eq=False)
 class _Heading:
-    """A column's name, as a key that differs from every other, since names may repeat."""
+    """A column's name that is equal only to itself, so that repeated names can be dict keys."""
 
     text: str
 
     def __str__(self) -> str:
         return self.text
+
+
+def _short(name: Any) -> str:
+    text = " ".join(str(name).splitlines())
+    return text if len(text) <= SHOWN_CHARACTERS else text[: SHOWN_CHARACTERS - 3] + "..."
 
 
 def contingency(
@@ -236,16 +224,13 @@ def contingency(
     Parameters
     ----------
     reference : array-like of shape (n,)
-        Each row's class: a list, an array, or a pandas, polars or pyarrow column.
+        Each row's known class.
     labels : array-like of shape (n,)
         Each row's cluster.
-    noise : {"cluster", "exclude", "singletons"}, optional
-        What becomes of the clustering's noise rows. By default they are one group, as in
-        scikit-learn, but never matched with a class. The reference has no noise.
-    noise_label : optional
-        The label that marks noise, if it is not -1 (or scikit-learn's -2 and -3).
+    noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
+        How to count the clustering's noise rows (default: as a cluster), and their label if not -1.
     n_jobs : int, optional
-        Threads to use. By default, every core that this process may use.
+        Threads to use (default: all cores).
 
     Returns
     -------
@@ -267,21 +252,8 @@ def contingency(
     >>> round(table.ari(), 4), table.purity()
     (0.1667, 0.8)
     """
-    return Contingency._of(
-        tabulate(
-            reference,
-            labels,
-            Noise(noise, noise_label),
-            n_jobs,
-            ("reference", "labels"),
-            named=True,
-        )
-    )
-
-
-def _short(name: Any) -> str:
-    text = " ".join(str(name).splitlines())
-    return text if len(text) <= SHOWN_CHARACTERS else text[: SHOWN_CHARACTERS - 3] + "..."
+    rule, arguments = Noise(noise, noise_label), ("reference", "labels")
+    return Contingency._of(tabulate(reference, labels, rule, n_jobs, arguments, named=True))
 
 
 def contingency_matrix(
@@ -300,24 +272,21 @@ def contingency_matrix(
     Parameters
     ----------
     labels_true, labels_pred : array-like of shape (n,)
-        Each row's class and its cluster: lists, arrays, or pandas, polars or pyarrow columns.
+        Each row's known class, and its cluster.
     eps : float, optional
         Added to every cell.
     sparse : bool
         Whether to return a sparse matrix. A dense one too large for memory is refused.
     dtype : numeric dtype
         The type of the counts. One that cannot hold the largest count is refused.
-    noise : {"cluster", "exclude", "singletons"}, optional
-        What becomes of the clustering's noise rows. By default they are one group, as in
-        scikit-learn, but never matched with a class. The reference has no noise.
-    noise_label : optional
-        The label that marks noise, if it is not -1 (or scikit-learn's -2 and -3).
+    noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
+        How to count the clustering's noise rows (default: as a cluster), and their label if not -1.
     n_jobs : int, optional
-        Threads to use. By default, every core that this process may use.
+        Threads to use (default: all cores).
 
     Returns
     -------
-    ndarray or scipy.sparse.csr_matrix of shape (classes, clusters)
+    ndarray or scipy.sparse.csr_matrix of shape (n_classes, n_clusters)
         Both axes are in label order. `contingency` keeps the names too.
 
     Examples

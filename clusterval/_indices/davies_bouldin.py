@@ -21,17 +21,17 @@ UNDEFINED = Score(
 
 
 def davies_bouldin(statistics: Statistics, q: float = 1) -> Score:
-    """The mean over clusters of the largest (scatter + other's scatter) / gap between centroids."""
-    if statistics.clustering.k > len(statistics.clustering.counts):  # A repeated noise singleton.
-        return UNDEFINED
+    """Each cluster's largest (its scatter + another's) / distance of their centroids, averaged."""
+    if statistics.clustering.k > len(statistics.clustering.counts):
+        return UNDEFINED  # A weighted noise row is several singletons at one point.
     scatters = statistics.scatters(q)
-    rivals, gaps = statistics.moments().rivals(scatters, statistics.runner)
+    rivals, distances = statistics.moments().rivals(scatters, statistics.runner)
     both = scatters + scatters[rivals]
-    if ((both == 0) & (gaps == 0)).any():
+    if ((both == 0) & (distances == 0)).any():
         return UNDEFINED
-    if (gaps <= COINCIDENT * both).any():
+    if (distances <= COINCIDENT * both).any():
         return Score(math.inf)
-    return Score(float((both / gaps).mean()))
+    return Score(float((both / distances).mean()))
 
 
 def davies_bouldin_score(
@@ -45,34 +45,33 @@ def davies_bouldin_score(
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> float:
-    """The Davies-Bouldin index: how much clusters overlap their worst rivals. Smaller is better.
+    """The Davies-Bouldin index: each cluster's worst overlap, averaged. Smaller is better.
 
     Parameters
     ----------
-    X : array-like of shape (n, d)
-        The points: an array, list, data frame or scipy sparse matrix. A 1-D X is one feature.
+    X : array-like or sparse matrix of shape (n, d)
+        The points. A 1-D X is one feature.
     labels : array-like of shape (n,)
-        Each row's cluster: a list, an array, or a pandas, polars or pyarrow column.
+        Each row's cluster.
     q : float
         A cluster's scatter is the q-th root of the mean q-th power of the distances to its
         centroid: 1 for their mean, 2 for their root mean square, inf for the largest. At least 0.1.
-    noise : {"cluster", "exclude", "singletons"}, optional
-        Score noise rows as a cluster (as scikit-learn does), leave them out, or make each a
-        cluster of its own. It must be given if the labels have noise.
-    noise_label : optional
-        The label that marks noise, if it is not -1 (or scikit-learn's -2 and -3).
+    noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
+        How to score noise rows, which you must say if there are any, and their label if not -1.
     sample_weight : array-like of shape (n,), optional
         Whole counts. The result is that of repeating each row so many times.
-    n_jobs : int, optional
-        Threads to use. By default, every core that this process may use.
-    progress : bool, optional
-        Whether to show a bar. By default, on a terminal or in a notebook, after two seconds.
+    n_jobs, progress : int and bool, optional
+        Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
 
     Returns
     -------
     float
         From 0 up. It is inf if two centroids coincide, and NaN with a `ConventionWarning` if
         neither of those clusters has any spread.
+
+    References
+    ----------
+    Davies and Bouldin (1979). IEEE Trans. Pattern Analysis and Machine Intelligence 1, 224-227.
 
     Examples
     --------
@@ -83,7 +82,6 @@ def davies_bouldin_score(
     if not isinstance(q, Real) or not float(q) >= LEAST_Q:
         raise ValueError(f"q must be a number of at least {LEAST_Q}, not {q!r}")
     with Runner(n_jobs, progress) as runner:
-        statistics = prepare(
-            "davies_bouldin", X, labels, runner, Noise(noise, noise_label), sample_weight
-        )
+        rule = Noise(noise, noise_label)
+        statistics = prepare("davies_bouldin", X, labels, runner, rule, sample_weight)
         return davies_bouldin(statistics, float(q)).announced()

@@ -22,6 +22,12 @@ from clusterval.typing import Floats, Integers, NoisePolicy
 COINCIDENT = "DBCV is 0/0 for clusters that are the same repeated point; each of them counts as 0"
 
 
+def validities(density: Density) -> Floats:
+    """Shape (k,): how much sparser the way to another cluster is than any part of the cluster."""
+    larger = np.maximum(density.separation, density.sparseness)
+    return (density.separation - density.sparseness) / np.where(larger > 0, larger, 1)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class DBCV(Result):
     """The density-based validity of a clustering.
@@ -55,24 +61,6 @@ class DBCV(Result):
         return [Section(title, self._columns())]
 
 
-def validities(density: Density) -> Floats:
-    """By how much the way to another cluster is sparser than any part of the cluster itself."""
-    larger = np.maximum(density.separation, density.sparseness)
-    return (density.separation - density.sparseness) / np.where(larger > 0, larger, 1)
-
-
-def _without_singletons(partition: Partition) -> Partition:
-    alone = partition.sizes == 1
-    if alone.any():
-        partition = partition.without_rows(alone[partition.codes])
-    if len(partition.sizes) < 2:
-        raise UndefinedScoreError(
-            "labels has only one cluster of 2 or more rows, and DBCV needs two; it counts a "
-            "cluster of one row as noise"
-        )
-    return partition
-
-
 def _validate(statistics: ClusterStatistics, metric: KernelMetric) -> DBCV:
     clustering = statistics.clustering
     partition, n = _without_singletons(clustering.partition), statistics.data.n
@@ -87,8 +75,20 @@ def _validate(statistics: ClusterStatistics, metric: KernelMetric) -> DBCV:
     return DBCV(score, values, partition.names, sizes, int(sizes.sum()) / n, tuple(notes))
 
 
+def _without_singletons(partition: Partition) -> Partition:
+    alone = partition.sizes == 1
+    if alone.any():
+        partition = partition.without_rows(alone[partition.codes])
+    if len(partition.sizes) < 2:
+        raise UndefinedScoreError(
+            "labels has only one cluster of 2 or more rows, and DBCV needs two; it counts a "
+            "cluster of one row as noise"
+        )
+    return partition
+
+
 def dbcv_in_report(statistics: ClusterStatistics) -> Score:
-    """The index in a report, where the default "euclidean" stands for DBCV's own default."""
+    """The index in a report, where metric="euclidean" means DBCV's default, its square."""
     result = _validate(statistics, KernelMetric.of(statistics)._replace(rooted=False))
     return Score(result.score, COINCIDENT if COINCIDENT in result.notes else None)
 
@@ -107,20 +107,16 @@ def dbcv(
 
     Parameters
     ----------
-    X : array-like of shape (n, d)
-        The points: an array, list, data frame or scipy sparse matrix. A 1-D X is one feature.
+    X : array-like or sparse matrix of shape (n, d)
+        The points. A 1-D X is one feature.
     labels : array-like of shape (n,)
-        Each row's cluster: a list, an array, or a pandas, polars or pyarrow column.
+        Each row's cluster.
     metric : str
         "sqeuclidean", as in the code of DBCV's authors; or "euclidean", "cosine" or "correlation".
-    noise : str, optional
-        By default noise rows score 0. With "cluster" they are scored as a cluster.
-    noise_label : optional
-        The label that marks noise, if it is not -1 (or scikit-learn's -2 and -3).
-    n_jobs : int, optional
-        Threads to use. By default, every core that this process may use.
-    progress : bool, optional
-        Whether to show a bar. By default, on a terminal or in a notebook, after two seconds.
+    noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
+        Noise rows score 0, unless `noise` is "cluster". Give their label if it is not -1.
+    n_jobs, progress : int and bool, optional
+        Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
 
     Returns
     -------
@@ -156,25 +152,29 @@ def dbcv_score(
 
     Parameters
     ----------
-    X : array-like of shape (n, d)
-        The points: an array, list, data frame or scipy sparse matrix. A 1-D X is one feature.
+    X : array-like or sparse matrix of shape (n, d)
+        The points. A 1-D X is one feature.
     labels : array-like of shape (n,)
-        Each row's cluster: a list, an array, or a pandas, polars or pyarrow column.
+        Each row's cluster.
     metric : str
         "sqeuclidean", as in the code of DBCV's authors; or "euclidean", "cosine" or "correlation".
-    noise : str, optional
-        By default noise rows score 0. With "cluster" they are scored as a cluster.
-    noise_label : optional
-        The label that marks noise, if it is not -1 (or scikit-learn's -2 and -3).
-    n_jobs : int, optional
-        Threads to use. By default, every core that this process may use.
-    progress : bool, optional
-        Whether to show a bar. By default, on a terminal or in a notebook, after two seconds.
+    noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
+        Noise rows score 0, unless `noise` is "cluster". Give their label if it is not -1.
+    n_jobs, progress : int and bool, optional
+        Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
 
     Returns
     -------
     float
         From -1 to 1, and the same in any row order.
+
+    See Also
+    --------
+    dbcv : The validity of each cluster.
+
+    References
+    ----------
+    Moulavi et al. (2014). SIAM International Conference on Data Mining, 839-847.
 
     Examples
     --------
@@ -182,12 +182,5 @@ def dbcv_score(
     >>> cv.dbcv_score([0, 1, 5, 7, 90], [0, 0, 1, 1, -1])
     0.675
     """
-    return dbcv(
-        X,
-        labels,
-        metric=metric,
-        noise=noise,
-        noise_label=noise_label,
-        n_jobs=n_jobs,
-        progress=progress,
-    ).score
+    options: dict[str, Any] = {"metric": metric, "noise": noise, "noise_label": noise_label}
+    return dbcv(X, labels, **options, n_jobs=n_jobs, progress=progress).score

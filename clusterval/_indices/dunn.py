@@ -16,13 +16,9 @@ from clusterval.typing import NoisePolicy
 
 def dunn(statistics: ClusterStatistics) -> Score:
     """The least distance between clusters over the largest distance within one."""
-    metric, clustering, runner = (
-        KernelMetric.of(statistics),
-        statistics.clustering,
-        statistics.runner,
-    )
-    partition, members = clustering.partition, statistics.members
-    least = 0.0  # That of a noise singleton from its own repeats.
+    metric, clustering = KernelMetric.of(statistics), statistics.clustering
+    partition, members, runner = clustering.partition, statistics.members, statistics.runner
+    least = 0.0  # If a weighted noise row is several singletons, they are at one point.
     if clustering.k == len(clustering.counts):
         least = separations(metric, partition.codes, members, runner, overall=True)[0]
     widest = largest_diameter(metric, partition, members, runner)
@@ -49,26 +45,21 @@ def dunn_score(
 ) -> float:
     """The Dunn index: the least distance between clusters over the largest diameter.
 
-    Larger is better. Two pairs of points decide it, so one outlier can too.
+    Larger is better. Only two pairs of points decide it, so one outlier can change it completely.
 
     Parameters
     ----------
-    X : array-like of shape (n, d)
-        The points: an array, list, data frame or scipy sparse matrix. A 1-D X is one feature.
+    X : array-like or sparse matrix of shape (n, d)
+        The points. A 1-D X is one feature.
     labels : array-like of shape (n,)
-        Each row's cluster: a list, an array, or a pandas, polars or pyarrow column.
+        Each row's cluster.
     metric : str
         "euclidean", "sqeuclidean", "cosine" or "correlation", which skip most pairs; or
         "manhattan", "chebyshev", "minkowski" or "hamming", which measure them all.
-    noise : {"cluster", "exclude", "singletons"}, optional
-        Score noise rows as a cluster (as scikit-learn does), leave them out, or make each a
-        cluster of its own. It must be given if the labels have noise.
-    noise_label : optional
-        The label that marks noise, if it is not -1 (or scikit-learn's -2 and -3).
-    n_jobs : int, optional
-        Threads to use. By default, every core that this process may use.
-    progress : bool, optional
-        Whether to show a bar. By default, on a terminal or in a notebook, after two seconds.
+    noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
+        How to score noise rows, which you must say if there are any, and their label if not -1.
+    n_jobs, progress : int and bool, optional
+        Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
     **kwds
         Options of the distance, such as `p` for "minkowski".
 
@@ -78,6 +69,10 @@ def dunn_score(
         From 0 up. It is inf if every cluster is one repeated point, and NaN with a
         `ConventionWarning` if two of those are the same point.
 
+    References
+    ----------
+    Dunn (1974). Journal of Cybernetics 4, 95-104.
+
     Examples
     --------
     >>> import clusterval as cv
@@ -85,7 +80,5 @@ def dunn_score(
     4.0
     """
     with Runner(n_jobs, progress) as runner:
-        statistics = prepare(
-            "dunn", X, labels, runner, Noise(noise, noise_label), None, metric, kwds
-        )
-        return dunn(statistics).announced()
+        rule = Noise(noise, noise_label)
+        return dunn(prepare("dunn", X, labels, runner, rule, None, metric, kwds)).announced()

@@ -12,10 +12,7 @@ from clusterval._indices.registry import Score
 from clusterval._indices.silhouette import silhouette_widths
 from clusterval._inputs.noise import Noise
 from clusterval._runtime.threads import Runner
-from clusterval._stats.sampling import (
-    FIRST_ROUND,
-    stratified_mean,
-)
+from clusterval._stats.sampling import FIRST_ROUND, stratified_mean
 from clusterval.typing import Metric, NoisePolicy
 
 # A sampled row shares no pairs, so beyond this share of the rows the exact score is cheaper.
@@ -75,23 +72,18 @@ class Precision:
 
 
 def estimate_of(statistics: Statistics, precision: Precision) -> SilhouetteEstimate:
-    """Estimate the mean silhouette of a checked clustering."""
+    """The mean of a cheap, rough silhouette of every row, plus the mean error in a sample."""
     tol, confidence, generator = precision.tol, precision.confidence, precision.rng
     rows = statistics.population(silhouette_widths)
     n, notes = int(statistics.clustering.partition.sizes.sum()), statistics.clustering.notes
     rounding = ROUNDING["float32" if rows.is_single else "float64"]
     max_draws = min(n * MAX_SAMPLED_SHARE, rows.max_draws)
-    if max_draws > FIRST_ROUND and tol > 2 * rounding:
+    if max_draws > FIRST_ROUND and (target := tol - 2 * rounding) > 0:
         sizes, rough_mean = rows.stratify(int(min(1 / tol, n)))
-        if error := stratified_mean(
-            sizes,
-            rows.errors_at,
-            tol - 2 * rounding,
-            confidence,
-            max_draws,
-            generator,
-            rows.largest_error,
-        ):
+        error = stratified_mean(
+            sizes, rows.errors_at, target, confidence, max_draws, generator, rows.largest_error
+        )
+        if error:
             score, reach = min(max(rough_mean + error.mean, -1), 1), error.half_width + rounding
             low, high = max(score - reach, -1), min(score + reach, 1)
             return SilhouetteEstimate(score, low, high, confidence, rows.n_scored, False, notes)
@@ -127,30 +119,22 @@ def estimate_silhouette(
 
     Parameters
     ----------
-    X : array-like of shape (n, d)
-        The points: an array, list, data frame or scipy sparse matrix. A 1-D X is one feature.
+    X : array-like or sparse matrix of shape (n, d)
+        The points. A 1-D X is one feature.
     labels : array-like of shape (n,)
-        Each row's cluster: a list, an array, or a pandas, polars or pyarrow column.
-    tol : float
-        The largest half-width of the interval.
-    confidence : float
-        How often the interval should hold the exact value.
-    rng : optional
-        Anything that `numpy.random.default_rng` takes.
+        Each row's cluster.
+    tol, confidence : float
+        The largest half-width of the interval, and how often it should hold the exact value.
+    rng : int or numpy.random.Generator, optional
+        Seeds the choice of rows.
     metric : str or callable
-        The distance: any name that scikit-learn's silhouette takes, or a function of two rows.
-        With "precomputed", X is a square or condensed matrix of distances.
-    noise : {"cluster", "exclude", "singletons"}, optional
-        Score noise rows as a cluster (as scikit-learn does), leave them out, or make each a
-        cluster of its own. It must be given if the labels have noise.
-    noise_label : optional
-        The label that marks noise, if it is not -1 (or scikit-learn's -2 and -3).
+        A name such as "cosine", a function of two rows, or "precomputed" if X holds distances.
+    noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
+        How to score noise rows, which you must say if there are any, and their label if not -1.
     sample_weight : array-like of shape (n,), optional
         Whole counts. The result is that of repeating each row so many times.
-    n_jobs : int, optional
-        Threads to use. By default, every core that this process may use.
-    progress : bool, optional
-        Whether to show a bar. By default, on a terminal or in a notebook, after two seconds.
+    n_jobs, progress : int and bool, optional
+        Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
     **kwds
         Options of the distance, such as `p` for "minkowski".
 
@@ -170,7 +154,6 @@ def estimate_silhouette(
     """
     precision = Precision(tol, confidence, rng)
     with Runner(n_jobs, progress) as runner:
-        statistics = prepare(
-            "silhouette", X, labels, runner, Noise(noise, noise_label), sample_weight, metric, kwds
-        )
+        rule = Noise(noise, noise_label)
+        statistics = prepare("silhouette", X, labels, runner, rule, sample_weight, metric, kwds)
         return estimate_of(statistics, precision)

@@ -21,7 +21,7 @@ AVERAGES: dict[str, Callable[[float, float], float]] = {
 
 
 def mutual_info(table: CountTable) -> Score:
-    """What one partition tells of the other."""
+    """How much knowing a row's cluster lowers the entropy of its class."""
     return Score(table.entropies.mutual)
 
 
@@ -51,7 +51,7 @@ def adjusted_mutual_info(
 
 
 def information_distance(table: CountTable) -> Score:
-    """The variation of information: what each partition leaves unknown of the other."""
+    """The variation of information: H(classes | clusters) + H(clusters | classes)."""
     entropies = table.entropies
     return Score(entropies.classes_given_clusters + entropies.clusters_given_classes)
 
@@ -61,7 +61,7 @@ def _mean_entropy(entropies: Entropies, average_method: Average) -> float:
 
 
 def _shortfall(entropies: Entropies, average_method: Average) -> float:
-    """The mean entropy less the mutual information, without subtracting the two."""
+    """The mean entropy minus the mutual information, from conditional entropies: no cancelling."""
     _, _, p, q, mutual = entropies
     if average_method != "geometric":
         return _average(average_method)(p, q)
@@ -90,21 +90,22 @@ def normalized_mutual_info_score(
     Parameters
     ----------
     labels_true, labels_pred : array-like of shape (n,)
-        Each row's class and its cluster: lists, arrays, or pandas, polars or pyarrow columns.
+        Each row's known class, and its cluster.
     average_method : {"arithmetic", "geometric", "min", "max"}
         How the two entropies are averaged into the value that stands for full agreement.
-    noise : {"cluster", "exclude", "singletons"}, optional
-        What becomes of the clustering's noise rows. By default they are one group, as in
-        scikit-learn, but never matched with a class. The reference has no noise.
-    noise_label : optional
-        The label that marks noise, if it is not -1 (or scikit-learn's -2 and -3).
+    noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
+        How to count the clustering's noise rows (default: as a cluster), and their label if not -1.
     n_jobs : int, optional
-        Threads to use. By default, every core that this process may use.
+        Threads to use (default: all cores).
 
     Returns
     -------
     float
         From 0 to 1. It is not corrected for chance, so it favours many clusters.
+
+    See Also
+    --------
+    adjusted_mutual_info_score : The same, corrected for chance.
 
     Examples
     --------
@@ -131,23 +132,22 @@ def adjusted_mutual_info_score(
     Parameters
     ----------
     labels_true, labels_pred : array-like of shape (n,)
-        Each row's class and its cluster: lists, arrays, or pandas, polars or pyarrow columns.
+        Each row's known class, and its cluster.
     average_method : {"arithmetic", "geometric", "min", "max"}
         How the two entropies are averaged into the value that stands for full agreement.
-    noise : {"cluster", "exclude", "singletons"}, optional
-        What becomes of the clustering's noise rows. By default they are one group, as in
-        scikit-learn, but never matched with a class. The reference has no noise.
-    noise_label : optional
-        The label that marks noise, if it is not -1 (or scikit-learn's -2 and -3).
-    n_jobs : int, optional
-        Threads to use. By default, every core that this process may use.
-    progress : bool, optional
-        Whether to show a bar. By default, on a terminal or in a notebook, after two seconds.
+    noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
+        How to count the clustering's noise rows (default: as a cluster), and their label if not -1.
+    n_jobs, progress : int and bool, optional
+        Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
 
     Returns
     -------
     float
         At most 1: about 0 for unrelated partitions, and 1 for the same one.
+
+    References
+    ----------
+    Vinh, Epps and Bailey (2010). Journal of Machine Learning Research 11, 2837-2854.
 
     Examples
     --------
@@ -167,24 +167,25 @@ def variation_of_information(
     noise_label: Any = None,
     n_jobs: int | None = None,
 ) -> float:
-    """The variation of information: a true distance between partitions.
+    """The variation of information: a distance between partitions. Smaller is better.
 
     Parameters
     ----------
     labels_true, labels_pred : array-like of shape (n,)
-        Each row's class and its cluster: lists, arrays, or pandas, polars or pyarrow columns.
-    noise : {"cluster", "exclude", "singletons"}, optional
-        What becomes of the clustering's noise rows. By default they are one group, as in
-        scikit-learn, but never matched with a class. The reference has no noise.
-    noise_label : optional
-        The label that marks noise, if it is not -1 (or scikit-learn's -2 and -3).
+        Each row's known class, and its cluster.
+    noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
+        How to count the clustering's noise rows (default: as a cluster), and their label if not -1.
     n_jobs : int, optional
-        Threads to use. By default, every core that this process may use.
+        Threads to use (default: all cores).
 
     Returns
     -------
     float
         In nats, from 0 for the same partition to log(n).
+
+    References
+    ----------
+    Meila (2007). Journal of Multivariate Analysis 98, 873-895.
 
     Examples
     --------
@@ -210,16 +211,13 @@ def mutual_info_score(
     Parameters
     ----------
     labels_true, labels_pred : array-like of shape (n,)
-        Each row's class and its cluster: lists, arrays, or pandas, polars or pyarrow columns.
-    contingency : 2-D array-like, scipy sparse array or Contingency, optional
+        Each row's known class, and its cluster.
+    contingency : array-like, sparse array or Contingency of shape (n_classes, n_clusters), optional
         A table to use in place of the labels. Fractional cells count as weights.
-    noise : {"cluster", "exclude", "singletons"}, optional
-        What becomes of the clustering's noise rows. By default they are one group, as in
-        scikit-learn, but never matched with a class. The reference has no noise.
-    noise_label : optional
-        The label that marks noise, if it is not -1 (or scikit-learn's -2 and -3).
+    noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
+        How to count the clustering's noise rows (default: as a cluster), and their label if not -1.
     n_jobs : int, optional
-        Threads to use. By default, every core that this process may use.
+        Threads to use (default: all cores).
 
     Returns
     -------
@@ -232,11 +230,10 @@ def mutual_info_score(
     >>> round(cv.mutual_info_score([0, 0, 1, 1], [0, 0, 1, 2]), 4)
     0.6931
     """
+    rule = Noise(noise, noise_label)
     if contingency is None:
-        return mutual_info(
-            tabulate(labels_true, labels_pred, Noise(noise, noise_label), n_jobs)
-        ).value
-    if Noise(noise, noise_label).changes_tables:
+        return mutual_info(tabulate(labels_true, labels_pred, rule, n_jobs)).value
+    if rule.changes_tables:
         raise ValueError("noise= needs labels: it cannot be applied to a given contingency table")
     return mutual_info(_given(contingency, n_jobs, fractions=True)).value
 
@@ -248,14 +245,12 @@ def expected_mutual_information(
 
     Parameters
     ----------
-    contingency : 2-D array-like, scipy sparse array or Contingency
+    contingency : array-like, sparse array or Contingency of shape (n_classes, n_clusters)
         A table of whole counts. Only its margins matter.
     n_samples : int
         The table's total.
-    n_jobs : int, optional
-        Threads to use. By default, every core that this process may use.
-    progress : bool, optional
-        Whether to show a bar. By default, on a terminal or in a notebook, after two seconds.
+    n_jobs, progress : int and bool, optional
+        Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
 
     Returns
     -------

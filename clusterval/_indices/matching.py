@@ -18,6 +18,49 @@ from clusterval._stats.contingency import CountTable
 from clusterval.typing import Floats, NoisePolicy
 
 RULE = "one-to-one, covering the most rows; groups that share no row are never paired, nor is noise"
+# Up to this many cells, scipy's dense solver takes milliseconds at worst.
+DENSE_CELLS = 40_000
+
+
+def matched_accuracy(table: CountTable) -> Score:
+    """The share of rows covered by the best one-to-one assignment."""
+    return Score(int(table.counts[best_assignment(table)].sum()) / table.n)
+
+
+def purity(table: CountTable) -> Score:
+    """The share of rows that are in their cluster's largest class."""
+    largest = np.zeros_like(table.cluster_sizes)
+    np.maximum.at(largest, table.columns, table.counts)
+    return Score(int(largest.sum()) / table.n)
+
+
+def best_assignment(table: CountTable) -> NDArray[np.intp]:
+    """The one-to-one assignment that covers most rows, as positions among the table's cells."""
+    if table.is_noise is not None:
+        cells = np.flatnonzero(~table.is_noise[table.columns])
+        if not len(cells):
+            return cells
+        numbers = np.arange(max(table.shape))
+        counted = table.rows[cells], table.columns[cells], table.counts[cells]
+        without_noise = CountTable.from_cells(*counted, numbers, numbers, table.n_jobs)
+        return cells[best_assignment(without_noise)]
+    n_classes, n_clusters = table.shape
+    partners, weights = np.full(n_classes, -1, np.int32), table.counts.astype(float)
+    if n_classes * n_clusters <= DENSE_CELLS:
+        from scipy.optimize import linear_sum_assignment
+
+        dense = np.zeros(table.shape)
+        dense[table.rows, table.columns] = weights
+        rows, columns = linear_sum_assignment(dense, maximize=True)
+        partners[rows] = columns
+    else:
+        starts = np.append(0, np.bincount(table.rows).cumsum()).astype(np.int64, copy=False)
+        prices = np.maximum.reduceat(weights, starts[:-1])
+        is_best = weights == prices.take(table.rows)
+        with Runner(table.n_jobs, progress=False) as runner:
+            runner.run(Peel(table.rows[is_best], table.columns[is_best], n_clusters, partners))
+            runner.run(Assign(starts, table.columns, weights, n_clusters, partners, prices))
+    return np.flatnonzero(partners.take(table.rows) == table.columns)
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,15 +100,14 @@ class Matching(Result):
 
     def to_dict(self) -> dict[str, Any]:
         """The matching as strict JSON values, with one record for each class."""
-        columns = self._columns(None)
-        records = [
-            dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
-        ]
+        columns = self._columns()
+        rows = zip(*columns.values(), strict=True)
+        records = [dict(zip(columns, row, strict=True)) for row in rows]
         return super().to_dict() | jsonable({"classes": records})
 
     def to_frame(self) -> Any:
         """A pandas DataFrame with each class's cluster, recall and precision."""
-        pandas, columns = require("pandas", "frames"), self._columns(None)
+        pandas, columns = require("pandas", "frames"), self._columns()
         columns["cluster"] = pandas.Series(columns["cluster"], dtype=object)
         return pandas.DataFrame(columns).set_index("class")
 
@@ -85,13 +127,10 @@ class BestClusters(Result):
 
     Attributes
     ----------
-    classes, clusters : ndarray
-        Each class, and the cluster with which it has the highest Jaccard index. Of equally good
-        clusters, the first in label order.
-    jaccard : ndarray
-        The rows in both, over the rows in either.
-    shared : ndarray
-        The number of rows in both.
+    classes, clusters : ndarray of shape (n_classes,)
+        Each class, and its cluster of highest Jaccard index; of equals, the first in label order.
+    jaccard, shared : ndarray of shape (n_classes,)
+        That index (the rows in both over the rows in either), and the number of rows in both.
     """
 
     classes: NDArray[Any]
@@ -105,18 +144,6 @@ class BestClusters(Result):
     def _columns(self) -> dict[str, NDArray[Any]]:
         titles = "class", "cluster", "jaccard", "shared"
         return dict(zip(titles, vars(self).values(), strict=True))
-
-
-def matched_accuracy(table: CountTable) -> Score:
-    """The share of rows covered by the best one-to-one assignment."""
-    return Score(int(table.counts[best_assignment(table)].sum()) / table.n)
-
-
-def purity(table: CountTable) -> Score:
-    """The share of rows that are in their cluster's largest class."""
-    largest = np.zeros_like(table.cluster_sizes)
-    np.maximum.at(largest, table.columns, table.counts)
-    return Score(int(largest.sum()) / table.n)
 
 
 def match(table: CountTable) -> Matching:
@@ -150,7 +177,7 @@ def best_clusters(table: CountTable) -> BestClusters:
 
 
 def _printed(columns: dict[str, Any]) -> Columns:
-    """Clusters are names, so they are not rounded like the figures beside them."""
+    """The columns with the clusters' names as text, so that a label such as 1.0 is not rounded."""
     return columns | {"cluster": [str(name) for name in columns["cluster"]]}
 
 
@@ -166,40 +193,6 @@ def _keys(names: NDArray[Any]) -> NDArray[np.object_]:
     return np.fromiter(keys, object, len(keys))
 
 
-# Up to this many cells, scipy's dense solver takes milliseconds at worst.
-DENSE_CELLS = 40_000
-
-
-def best_assignment(table: CountTable) -> NDArray[np.intp]:
-    """The cells, in order, of a heaviest set with no two in one row or column, and no noise."""
-    if table.is_noise is not None:
-        cells = np.flatnonzero(~table.is_noise[table.columns])
-        if not len(cells):
-            return cells
-        numbers = np.arange(max(table.shape))
-        counted = table.rows[cells], table.columns[cells], table.counts[cells]
-        return cells[
-            best_assignment(CountTable.from_cells(*counted, numbers, numbers, table.n_jobs))
-        ]
-    n_classes, n_clusters = table.shape
-    partners, weights = np.full(n_classes, -1, np.int32), table.counts.astype(float)
-    if n_classes * n_clusters <= DENSE_CELLS:
-        from scipy.optimize import linear_sum_assignment
-
-        dense = np.zeros(table.shape)
-        dense[table.rows, table.columns] = weights
-        rows, columns = linear_sum_assignment(dense, maximize=True)
-        partners[rows] = columns
-    else:
-        starts = np.append(0, np.bincount(table.rows).cumsum()).astype(np.int64, copy=False)
-        prices = np.maximum.reduceat(weights, starts[:-1])
-        is_best = weights == prices.take(table.rows)
-        with Runner(table.n_jobs, progress=False) as runner:
-            runner.run(Peel(table.rows[is_best], table.columns[is_best], n_clusters, partners))
-            runner.run(Assign(starts, table.columns, weights, n_clusters, partners, prices))
-    return np.flatnonzero(partners.take(table.rows) == table.columns)
-
-
 def matched_accuracy_score(
     labels_true: Any,
     labels_pred: Any,
@@ -213,19 +206,20 @@ def matched_accuracy_score(
     Parameters
     ----------
     labels_true, labels_pred : array-like of shape (n,)
-        Each row's class and its cluster: lists, arrays, or pandas, polars or pyarrow columns.
-    noise : {"cluster", "exclude", "singletons"}, optional
-        What becomes of the clustering's noise rows. By default they are one group, as in
-        scikit-learn, but never matched with a class. The reference has no noise.
-    noise_label : optional
-        The label that marks noise, if it is not -1 (or scikit-learn's -2 and -3).
+        Each row's known class, and its cluster.
+    noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
+        How to count the clustering's noise rows (default: as a cluster), and their label if not -1.
     n_jobs : int, optional
-        Threads to use. By default, every core that this process may use.
+        Threads to use (default: all cores).
 
     Returns
     -------
     float
         From 0 to 1. Noise, and rows in a group left without a partner, count as errors.
+
+    See Also
+    --------
+    Contingency.matching : The assignment itself.
 
     Examples
     --------
@@ -250,14 +244,11 @@ def purity_score(
     Parameters
     ----------
     labels_true, labels_pred : array-like of shape (n,)
-        Each row's class and its cluster: lists, arrays, or pandas, polars or pyarrow columns.
-    noise : {"cluster", "exclude", "singletons"}, optional
-        What becomes of the clustering's noise rows. By default they are one group, as in
-        scikit-learn, but never matched with a class. The reference has no noise.
-    noise_label : optional
-        The label that marks noise, if it is not -1 (or scikit-learn's -2 and -3).
+        Each row's known class, and its cluster.
+    noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
+        How to count the clustering's noise rows (default: as a cluster), and their label if not -1.
     n_jobs : int, optional
-        Threads to use. By default, every core that this process may use.
+        Threads to use (default: all cores).
 
     Returns
     -------

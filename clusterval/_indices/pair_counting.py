@@ -53,19 +53,24 @@ def rand_score(
     Parameters
     ----------
     labels_true, labels_pred : array-like of shape (n,)
-        Each row's class and its cluster: lists, arrays, or pandas, polars or pyarrow columns.
-    noise : {"cluster", "exclude", "singletons"}, optional
-        What becomes of the clustering's noise rows. By default they are one group, as in
-        scikit-learn, but never matched with a class. The reference has no noise.
-    noise_label : optional
-        The label that marks noise, if it is not -1 (or scikit-learn's -2 and -3).
+        Each row's known class, and its cluster.
+    noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
+        How to count the clustering's noise rows (default: as a cluster), and their label if not -1.
     n_jobs : int, optional
-        Threads to use. By default, every core that this process may use.
+        Threads to use (default: all cores).
 
     Returns
     -------
     float
         From 0 to 1. It is not corrected for chance, and nears 1 as the groups multiply.
+
+    See Also
+    --------
+    adjusted_rand_score : The same, corrected for chance.
+
+    References
+    ----------
+    Rand (1971). Journal of the American Statistical Association 66, 846-850.
 
     Examples
     --------
@@ -90,19 +95,24 @@ def adjusted_rand_score(
     Parameters
     ----------
     labels_true, labels_pred : array-like of shape (n,)
-        Each row's class and its cluster: lists, arrays, or pandas, polars or pyarrow columns.
-    noise : {"cluster", "exclude", "singletons"}, optional
-        What becomes of the clustering's noise rows. By default they are one group, as in
-        scikit-learn, but never matched with a class. The reference has no noise.
-    noise_label : optional
-        The label that marks noise, if it is not -1 (or scikit-learn's -2 and -3).
+        Each row's known class, and its cluster.
+    noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
+        How to count the clustering's noise rows (default: as a cluster), and their label if not -1.
     n_jobs : int, optional
-        Threads to use. By default, every core that this process may use.
+        Threads to use (default: all cores).
 
     Returns
     -------
     float
         From -0.5 to 1: about 0 for unrelated partitions, and 1 for the same one.
+
+    See Also
+    --------
+    contingency : Counts the rows once, for this and every other external index.
+
+    References
+    ----------
+    Hubert and Arabie (1985). Journal of Classification 2, 193-218.
 
     Examples
     --------
@@ -127,19 +137,20 @@ def fowlkes_mallows_score(
     Parameters
     ----------
     labels_true, labels_pred : array-like of shape (n,)
-        Each row's class and its cluster: lists, arrays, or pandas, polars or pyarrow columns.
-    noise : {"cluster", "exclude", "singletons"}, optional
-        What becomes of the clustering's noise rows. By default they are one group, as in
-        scikit-learn, but never matched with a class. The reference has no noise.
-    noise_label : optional
-        The label that marks noise, if it is not -1 (or scikit-learn's -2 and -3).
+        Each row's known class, and its cluster.
+    noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
+        How to count the clustering's noise rows (default: as a cluster), and their label if not -1.
     n_jobs : int, optional
-        Threads to use. By default, every core that this process may use.
+        Threads to use (default: all cores).
 
     Returns
     -------
     float
         From 0 to 1.
+
+    References
+    ----------
+    Fowlkes and Mallows (1983). Journal of the American Statistical Association 78, 553-569.
 
     Examples
     --------
@@ -164,14 +175,11 @@ def pair_confusion_matrix(
     Parameters
     ----------
     labels_true, labels_pred : array-like of shape (n,)
-        Each row's class and its cluster: lists, arrays, or pandas, polars or pyarrow columns.
-    noise : {"cluster", "exclude", "singletons"}, optional
-        What becomes of the clustering's noise rows. By default they are one group, as in
-        scikit-learn, but never matched with a class. The reference has no noise.
-    noise_label : optional
-        The label that marks noise, if it is not -1 (or scikit-learn's -2 and -3).
+        Each row's known class, and its cluster.
+    noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
+        How to count the clustering's noise rows (default: as a cluster), and their label if not -1.
     n_jobs : int, optional
-        Threads to use. By default, every core that this process may use.
+        Threads to use (default: all cores).
 
     Returns
     -------

@@ -44,7 +44,7 @@ class Index:
     formula: str
     """The function that turns its statistic into a `Score`, as "file.function" in this folder."""
     needs: Literal["mean distances", "centroids", "extremes", "table"]
-    """Its statistic. Centroids are always Euclidean, and a table needs a reference."""
+    """The statistic that it reads. Centroids are always Euclidean; a table needs a reference."""
     low: float = 0.0
     high: float = math.inf
     larger_is_better: bool = True
@@ -56,7 +56,7 @@ class Index:
     metrics: tuple[str, ...] | None = None
     """The distances that it takes, without feature weights; None for any."""
     squares_euclidean: bool = False
-    """Whether a report's default distance stands for its square here."""
+    """Whether, in a report with metric="euclidean", it uses the square of that distance."""
     takes_weights: bool = True
     on_dask: bool = True
     estimate: str | None = None
@@ -106,10 +106,10 @@ class Index:
         return score * coverage if self.larger_is_better else score / coverage
 
     def standing(self, score: float, coverage: float, noise_share: float) -> tuple[bool, float]:
-        """What competing labelings are sorted by: larger is better, and NaN has no place.
+        """A key by which the best of several labelings sorts last. The score must not be NaN.
 
-        A few tight specks can score without limit, so a labeling that is mostly noise comes after
-        every one that is not.
+        A few tiny, tight clusters can score without limit, so a labeling that is mostly noise is
+        worse than every one that is not.
         """
         return noise_share <= MOSTLY_NOISE, float(self.merit(self.over_all_rows(score, coverage)))
 
@@ -165,17 +165,14 @@ def default_indices(kind: str) -> list[Index]:
     return [index for index in INDICES.values() if index.is_default and index.kind == kind]
 
 
-# The two values that an external index takes where its formula is 0/0.
-
-
 def identical(index: str, table: CountTable) -> Score:
-    """1, for the same trivial partition twice."""
+    """1, for an external index that is 0/0 because both partitions are the same trivial one."""
     shape = _trivial_shape(len(table.class_sizes))
     return Score(1.0, f"{index} is 0/0, as both partitions have {shape}; they agree, so it is 1")
 
 
 def undefined(index: str, table: CountTable) -> Score:
-    """0, for a trivial partition against a different one."""
+    """0, for an external index that is 0/0 because one of two different partitions is trivial."""
     causes = " and ".join(
         f"{side} has {_trivial_shape(k)}"
         for side, k in zip(("the reference", "the clustering"), table.shape, strict=True)

@@ -3,28 +3,32 @@
 The formula is here. The mean distances that it reads come from `_stats/distances`.
 """
 
+from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from clusterval._backend import Statistics, prepare
+from clusterval._display.result import Columns, Result, Section, jsonable
 from clusterval._indices.registry import Score
-from clusterval._indices.silhouette_result import Silhouette
 from clusterval._inputs.noise import Noise
 from clusterval._runtime.threads import Runner
 from clusterval._stats.distances.means import MeanDistances
-from clusterval._stats.row_scores import without_self
-from clusterval.typing import Codes, Floats, Metric, NoisePolicy
+from clusterval._stats.row_scores import RowScores, without_self
+from clusterval.typing import Codes, Floats, Integers, Metric, NoisePolicy
 
 # Rows at a time, so that the temporaries stay in the cache.
 CHUNK = 1 << 13
 
 
 def silhouette_widths(means: MeanDistances, codes: Codes, sizes: Floats) -> Floats:
-    """(b - a) / max(a, b) for each row; 0 if it is alone in its cluster, or if a = b.
+    """Shape (n,): each row's (b - a) / max(a, b); 0 if it is alone in its cluster, or if a = b.
 
-    `codes` gives each row's cluster, and `sizes` each cluster's number of rows.
+    a is its mean distance to the rest of its cluster, and b that to the nearest other cluster.
+    `codes`, of shape (n,), has each row's cluster, and `sizes`, (k,), each cluster's rows.
     """
     widths, factors = np.zeros(len(codes)), without_self(sizes)
     for start in range(0, len(codes), CHUNK):
@@ -35,6 +39,115 @@ def silhouette_widths(means: MeanDistances, codes: Codes, sizes: Floats) -> Floa
         defined = (factor > 1) & (np.abs(difference) > means.tie * larger)
         np.divide(difference, larger, out=widths[rows], where=defined)
     return widths
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ClusterSilhouettes(Result):
+    """The silhouettes of each cluster, in label order. A row counts as often as its weight says.
+
+    Attributes
+    ----------
+    names, sizes : ndarray of shape (k,)
+        Each cluster's label and its number of rows.
+    mean, lower_quartile, median, upper_quartile : ndarray of shape (k,)
+        Summaries of its points' silhouettes.
+    share_negative : ndarray of shape (k,)
+        The share of its points that are nearer to another cluster.
+    """
+
+    names: NDArray[Any]
+    sizes: Integers
+    mean: Floats
+    lower_quartile: Floats
+    median: Floats
+    upper_quartile: Floats
+    share_negative: Floats
+
+    def columns(self) -> Columns:
+        """The summary as a dict of columns."""
+        _, _, *summaries = vars(self).items()
+        return {"cluster": self.names, "size": self.sizes, **dict(summaries)}
+
+    _columns = columns
+
+    def _sections(self) -> list[Section]:
+        return [Section("", self.columns())]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Silhouette(Result):
+    """The silhouette of a clustering. Per-point arrays hold NaN for rows that were left out.
+
+    Attributes
+    ----------
+    score : float
+        The mean over points.
+    macro_score : float
+        The mean over clusters of their means, in which a small cluster counts like a large one.
+    values : ndarray of shape (n,)
+        Each point's silhouette, (b - a) / max(a, b).
+    a, b : ndarray of shape (n,)
+        Its mean distance to the rest of its cluster (0 if alone), and to the nearest other.
+    neighbor : ndarray of shape (n,)
+        The label of that nearest other cluster.
+    codes : ndarray of shape (n,)
+        The position of its own cluster in `clusters`, or -1 if it was left out.
+    clusters : ClusterSilhouettes
+        Each cluster's name, size, mean, quartiles and share of negative values.
+    coverage : float
+        The share of the rows that are not left out as noise.
+    notes : tuple of str
+        Conventions that bear on the result.
+    """
+
+    score: float
+    coverage: float
+    notes: tuple[str, ...]
+    _rows: RowScores
+    _names: NDArray[Any]
+    _k: int
+
+    values = property(lambda self: self._per_row("values"))
+    a = property(lambda self: self._per_row("a"))
+    b = property(lambda self: self._per_row("b"))
+    codes = property(lambda self: self._per_row("codes"))
+    neighbor = cached_property(lambda self: self._per_row("neighbor")())
+
+    def _per_row(self, name: str) -> Any:
+        self._rows.check_joinable(f"the silhouette's .{name}")
+        return getattr(self._rows, name)
+
+    @property
+    def macro_score(self) -> float:
+        """The mean over clusters."""
+        return float(self._rows.cluster_means().sum()) / self._k
+
+    @cached_property
+    def clusters(self) -> ClusterSilhouettes:
+        """The summary of each cluster."""
+        return ClusterSilhouettes(self._names, *self._rows.summary())
+
+    def to_dict(self) -> dict[str, Any]:
+        """The scores, the per-cluster summary and the notes, as strict JSON."""
+        scores = {"score": self.score, "macro_score": self.macro_score, "coverage": self.coverage}
+        return jsonable({**scores, "clusters": self.clusters.columns(), "notes": self.notes})
+
+    def to_frame(self) -> Any:
+        """A frame with a row for each point, under the index of X or else of the labels."""
+        rows = self._rows
+        return rows.frame(
+            {"silhouette": rows.values, "a": rows.a, "b": rows.b, "neighbor": rows.neighbor()}
+        )
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw each cluster's values as sorted bars, and return the figure."""
+        from clusterval._display.cluster_plots import plot_silhouette
+
+        return plot_silhouette(self, ax)
+
+    def _sections(self) -> list[Section]:
+        title = f"Silhouette {self.score:.4f} (mean over clusters {self.macro_score:.4f})"
+        return [Section(title, self.clusters.columns())]
 
 
 def silhouette_of(statistics: Statistics) -> Silhouette:
@@ -72,30 +185,28 @@ def silhouette(
 
     Parameters
     ----------
-    X : array-like of shape (n, d)
-        The points: an array, list, data frame or scipy sparse matrix. A 1-D X is one feature.
+    X : array-like or sparse matrix of shape (n, d)
+        The points. A 1-D X is one feature.
     labels : array-like of shape (n,)
-        Each row's cluster: a list, an array, or a pandas, polars or pyarrow column.
+        Each row's cluster.
     metric : str or callable
-        The distance: any name that scikit-learn's silhouette takes, or a function of two rows.
-        With "precomputed", X is a square or condensed matrix of distances.
-    noise : {"cluster", "exclude", "singletons"}, optional
-        Score noise rows as a cluster (as scikit-learn does), leave them out, or make each a
-        cluster of its own. It must be given if the labels have noise.
-    noise_label : optional
-        The label that marks noise, if it is not -1 (or scikit-learn's -2 and -3).
+        A name such as "cosine", a function of two rows, or "precomputed" if X holds distances.
+    noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
+        How to score noise rows, which you must say if there are any, and their label if not -1.
     sample_weight : array-like of shape (n,), optional
         Whole counts. The result is that of repeating each row so many times.
-    n_jobs : int, optional
-        Threads to use. By default, every core that this process may use.
-    progress : bool, optional
-        Whether to show a bar. By default, on a terminal or in a notebook, after two seconds.
+    n_jobs, progress : int and bool, optional
+        Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
     **kwds
         Options of the distance, such as `p` for "minkowski".
 
     Returns
     -------
     Silhouette
+
+    References
+    ----------
+    Rousseeuw (1987). Journal of Computational and Applied Mathematics 20, 53-65.
 
     Examples
     --------
@@ -107,18 +218,9 @@ def silhouette(
     ['high', 'high', 'low', 'low', 'low']
     """
     with Runner(n_jobs, progress) as runner:
-        return silhouette_of(
-            prepare(
-                "silhouette",
-                X,
-                labels,
-                runner,
-                Noise(noise, noise_label),
-                sample_weight,
-                metric,
-                kwds,
-            )
-        )
+        rule = Noise(noise, noise_label)
+        statistics = prepare("silhouette", X, labels, runner, rule, sample_weight, metric, kwds)
+        return silhouette_of(statistics)
 
 
 def silhouette_samples(
@@ -137,24 +239,18 @@ def silhouette_samples(
 
     Parameters
     ----------
-    X : array-like of shape (n, d)
-        The points: an array, list, data frame or scipy sparse matrix. A 1-D X is one feature.
+    X : array-like or sparse matrix of shape (n, d)
+        The points. A 1-D X is one feature.
     labels : array-like of shape (n,)
-        Each row's cluster: a list, an array, or a pandas, polars or pyarrow column.
+        Each row's cluster.
     metric : str or callable
-        The distance: any name that scikit-learn's silhouette takes, or a function of two rows.
-        With "precomputed", X is a square or condensed matrix of distances.
-    noise : {"cluster", "exclude", "singletons"}, optional
-        Score noise rows as a cluster (as scikit-learn does), leave them out, or make each a
-        cluster of its own. It must be given if the labels have noise.
-    noise_label : optional
-        The label that marks noise, if it is not -1 (or scikit-learn's -2 and -3).
+        A name such as "cosine", a function of two rows, or "precomputed" if X holds distances.
+    noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
+        How to score noise rows, which you must say if there are any, and their label if not -1.
     sample_weight : array-like of shape (n,), optional
         Whole counts. The result is that of repeating each row so many times.
-    n_jobs : int, optional
-        Threads to use. By default, every core that this process may use.
-    progress : bool, optional
-        Whether to show a bar. By default, on a terminal or in a notebook, after two seconds.
+    n_jobs, progress : int and bool, optional
+        Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
     **kwds
         Options of the distance, such as `p` for "minkowski".
 
@@ -162,6 +258,10 @@ def silhouette_samples(
     -------
     ndarray of shape (n,)
         From -1 to 1; 0 for a point alone in its cluster, and NaN for a row that was left out.
+
+    See Also
+    --------
+    silhouette : These values, with each point's nearest cluster and a summary of each cluster.
 
     Examples
     --------
@@ -189,39 +289,42 @@ def silhouette_score(
     progress: bool | None = None,
     **kwds: Any,
 ) -> float:
-    """The mean silhouette, from -1 to 1. Larger is better.
+    """The mean silhouette: how much nearer points are to their own cluster than to the next.
 
     Parameters
     ----------
-    X : array-like of shape (n, d)
-        The points: an array, list, data frame or scipy sparse matrix. A 1-D X is one feature.
+    X : array-like or sparse matrix of shape (n, d)
+        The points. A 1-D X is one feature.
     labels : array-like of shape (n,)
-        Each row's cluster: a list, an array, or a pandas, polars or pyarrow column.
+        Each row's cluster.
     metric : str or callable
-        The distance: any name that scikit-learn's silhouette takes, or a function of two rows.
-        With "precomputed", X is a square or condensed matrix of distances.
+        A name such as "cosine", a function of two rows, or "precomputed" if X holds distances.
     sample_size : int, optional
-        Average over this many random rows. Each is still measured against all the points, so
-        the mean is unbiased. `estimate_silhouette` is more precise, and gives an interval.
+        Average over this many random rows. Each is measured against all points, so with no bias.
     random_state : int, RandomState or Generator, optional
-        Draws those rows.
-    noise : {"cluster", "exclude", "singletons"}, optional
-        Score noise rows as a cluster (as scikit-learn does), leave them out, or make each a
-        cluster of its own. It must be given if the labels have noise.
-    noise_label : optional
-        The label that marks noise, if it is not -1 (or scikit-learn's -2 and -3).
+        Seeds the choice of those rows.
+    noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
+        How to score noise rows, which you must say if there are any, and their label if not -1.
     sample_weight : array-like of shape (n,), optional
         Whole counts. The result is that of repeating each row so many times.
-    n_jobs : int, optional
-        Threads to use. By default, every core that this process may use.
-    progress : bool, optional
-        Whether to show a bar. By default, on a terminal or in a notebook, after two seconds.
+    n_jobs, progress : int and bool, optional
+        Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
     **kwds
         Options of the distance, such as `p` for "minkowski".
 
     Returns
     -------
     float
+        From -1 to 1. Larger is better.
+
+    See Also
+    --------
+    silhouette : Each point's value, and the formula.
+    estimate_silhouette : The mean to a stated precision, for when the exact one takes too long.
+
+    References
+    ----------
+    Rousseeuw (1987). Journal of Computational and Applied Mathematics 20, 53-65.
 
     Examples
     --------
@@ -232,9 +335,8 @@ def silhouette_score(
     if sample_size is not None and (not isinstance(sample_size, Integral) or sample_size < 1):
         raise ValueError(f"sample_size must be a whole number above 0, not {sample_size!r}")
     with Runner(n_jobs, progress) as runner:
-        statistics = prepare(
-            "silhouette", X, labels, runner, Noise(noise, noise_label), sample_weight, metric, kwds
-        )
+        rule = Noise(noise, noise_label)
+        statistics = prepare("silhouette", X, labels, runner, rule, sample_weight, metric, kwds)
         if sample_size is None or sample_size >= statistics.clustering.total:
             return statistics.mean_score(silhouette_widths)
         if random_state is None or isinstance(random_state, np.random.RandomState):

@@ -37,7 +37,7 @@ def v_measure(table: CountTable, beta: float = 1.0) -> Score:
 
 
 def _explained(shared: float, left: float) -> Score:
-    """`left` is exactly 0 when one partition refines the other, and only then."""
+    """The share of an entropy that is shared. It is 1 if none is left, even if none is shared."""
     return Score(shared / (shared + left) if left else 1.0)
 
 
@@ -54,14 +54,11 @@ def homogeneity_score(
     Parameters
     ----------
     labels_true, labels_pred : array-like of shape (n,)
-        Each row's class and its cluster: lists, arrays, or pandas, polars or pyarrow columns.
-    noise : {"cluster", "exclude", "singletons"}, optional
-        What becomes of the clustering's noise rows. By default they are one group, as in
-        scikit-learn, but never matched with a class. The reference has no noise.
-    noise_label : optional
-        The label that marks noise, if it is not -1 (or scikit-learn's -2 and -3).
+        Each row's known class, and its cluster.
+    noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
+        How to count the clustering's noise rows (default: as a cluster), and their label if not -1.
     n_jobs : int, optional
-        Threads to use. By default, every core that this process may use.
+        Threads to use (default: all cores).
 
     Returns
     -------
@@ -91,14 +88,11 @@ def completeness_score(
     Parameters
     ----------
     labels_true, labels_pred : array-like of shape (n,)
-        Each row's class and its cluster: lists, arrays, or pandas, polars or pyarrow columns.
-    noise : {"cluster", "exclude", "singletons"}, optional
-        What becomes of the clustering's noise rows. By default they are one group, as in
-        scikit-learn, but never matched with a class. The reference has no noise.
-    noise_label : optional
-        The label that marks noise, if it is not -1 (or scikit-learn's -2 and -3).
+        Each row's known class, and its cluster.
+    noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
+        How to count the clustering's noise rows (default: as a cluster), and their label if not -1.
     n_jobs : int, optional
-        Threads to use. By default, every core that this process may use.
+        Threads to use (default: all cores).
 
     Returns
     -------
@@ -129,21 +123,26 @@ def v_measure_score(
     Parameters
     ----------
     labels_true, labels_pred : array-like of shape (n,)
-        Each row's class and its cluster: lists, arrays, or pandas, polars or pyarrow columns.
+        Each row's known class, and its cluster.
     beta : float
         The weight of completeness, where that of homogeneity is 1.
-    noise : {"cluster", "exclude", "singletons"}, optional
-        What becomes of the clustering's noise rows. By default they are one group, as in
-        scikit-learn, but never matched with a class. The reference has no noise.
-    noise_label : optional
-        The label that marks noise, if it is not -1 (or scikit-learn's -2 and -3).
+    noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
+        How to count the clustering's noise rows (default: as a cluster), and their label if not -1.
     n_jobs : int, optional
-        Threads to use. By default, every core that this process may use.
+        Threads to use (default: all cores).
 
     Returns
     -------
     float
         From 0 to 1.
+
+    See Also
+    --------
+    homogeneity_score, completeness_score : Its two parts.
+
+    References
+    ----------
+    Rosenberg and Hirschberg (2007). V-Measure. Proceedings of EMNLP-CoNLL.
 
     Examples
     --------
@@ -169,16 +168,13 @@ def homogeneity_completeness_v_measure(
     Parameters
     ----------
     labels_true, labels_pred : array-like of shape (n,)
-        Each row's class and its cluster: lists, arrays, or pandas, polars or pyarrow columns.
+        Each row's known class, and its cluster.
     beta : float
         The weight of completeness, where that of homogeneity is 1.
-    noise : {"cluster", "exclude", "singletons"}, optional
-        What becomes of the clustering's noise rows. By default they are one group, as in
-        scikit-learn, but never matched with a class. The reference has no noise.
-    noise_label : optional
-        The label that marks noise, if it is not -1 (or scikit-learn's -2 and -3).
+    noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
+        How to count the clustering's noise rows (default: as a cluster), and their label if not -1.
     n_jobs : int, optional
-        Threads to use. By default, every core that this process may use.
+        Threads to use (default: all cores).
 
     Returns
     -------

@@ -24,7 +24,7 @@ from clusterval._selection.ks import (
     check_ks,
     edge_notes,
     fit_each_k,
-    sweep_notes,
+    fit_notes,
 )
 from clusterval._selection.null_model import Box, check_box
 from clusterval._selection.parallel_fits import ParallelFits, check_count, child_seeds
@@ -39,6 +39,15 @@ CLEAR_RISE = 2.0
 # Many values of k are tested, and with many rows the errors vanish. So the rise must also exceed
 # this share of the fall in the references' log W, capped at 1: less for the closer controls.
 LEAST_RISE, LEAST_CONTROL_RISE = 0.15, 0.05
+DEFAULT_CRITERIA = (*(index.name for index in default_indices("internal")), "gap")
+# References in the data's own proportions. They only confirm a rise, so a few will do.
+N_CONTROLS = 3
+# Without `ks`, the indices look this far, if the clusters would have enough rows. The criteria
+# that cost many fits follow them past the usual values only as far as they find something.
+FURTHEST_K, FEWEST_ROWS_PER_CLUSTER, PAST_THE_PICKS = 20, 5, 2
+# A reference has no more rows than the larger of these allows. Fitting the references would
+# otherwise take nearly all of the time, to shrink errors that no longer decide anything.
+REFERENCE_ROWS, REFERENCE_ROWS_PER_CLUSTER = 2500, 100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -121,52 +130,6 @@ class KChoice(Result):
         ]
 
 
-def _clear_rises(gap: Gap, references: Floats, share: float) -> Mask:
-    """Whether each gap, against these references' log W, is clearly above that of k = 1."""
-    expected = references.mean(axis=0)
-    fall = expected[0] - expected
-    rise = gap.log_within[0] - gap.log_within - fall
-    least = share * np.minimum(fall, 1)
-    return rise > np.maximum(CLEAR_RISE * np.hypot(gap.se, gap.se[0]), least)
-
-
-def gap_pick(gap: Gap, controls: Floats) -> int:
-    """The gap's k, among those that rise against both its own references and the controls."""
-    rises = _clear_rises(gap, gap.reference_log_within, LEAST_RISE)
-    rises &= _clear_rises(gap, controls, LEAST_CONTROL_RISE)
-    if not rises.any():
-        return 1
-    return int(gap.ks[rises][RULES[GAP_RULE](gap.gap[rises], gap.se[rises])])
-
-
-def most_picked(picks: dict[str, int], silhouettes: dict[int, float]) -> int:
-    """The k with most picks. `silhouettes` has every k tried, and breaks most ties."""
-    votes = Counter(sorted(picks.values()))
-    # The silhouette and Davies-Bouldin both merge neighbouring clusters when others lie far
-    # off. The gap does not, but a pick at the edge of ks only means that it is still rising.
-    by_gap = picks.get("gap", 0)
-    if votes[by_gap] == max(votes.values()) > 1 and by_gap < max(silhouettes):
-        return by_gap
-    return max(votes, key=lambda k: (votes[k], np.nan_to_num(silhouettes[k], nan=-math.inf)))
-
-
-def most_stable(ari: Floats, se: Floats) -> int:
-    """The last position within a standard error of the best: coarser cuts are stable too."""
-    peak = np.nanargmax(ari)
-    return int(np.flatnonzero(ari >= ari[peak] - se[peak])[-1])
-
-
-DEFAULT_CRITERIA = (*(index.name for index in default_indices("internal")), "gap")
-# References in the data's own proportions. They only confirm a rise, so a few will do.
-N_CONTROLS = 3
-# Without `ks`, the indices look this far, if the clusters would have enough rows. The criteria
-# that cost many fits follow them past the usual values only as far as they find something.
-FURTHEST_K, FEWEST_ROWS_PER_CLUSTER, PAST_THE_PICKS = 20, 5, 2
-# A reference has no more rows than the larger of these allows. Fitting the references would
-# otherwise take nearly all of the time, to shrink errors that no longer decide anything.
-REFERENCE_ROWS, REFERENCE_ROWS_PER_CLUSTER = 2500, 100
-
-
 def choose_k(
     X: Any,
     clusterer: Any = None,
@@ -208,19 +171,23 @@ def choose_k(
     n_references : int
         The number of data sets with no clusters to draw.
     box : {"pca", "axes"}
-        They are uniform in the box of X's principal axes, or in that of its features.
+        Draw them uniformly from the box along X's principal axes, or along its features.
     metric : str or callable
-        The distance, as for `silhouette`. Further keywords are passed to it.
+        A name such as "cosine", a function of two rows, or "precomputed" if X holds distances.
     rng : int or numpy.random.Generator, optional
         Seeds every draw, and each `random_state` of the estimator that is None.
-    n_jobs : int, optional
-        Fits to run at once, which changes no result. By default, one for each core.
-    progress : bool, optional
-        Whether to show a bar. By default, on a terminal or in a notebook, after two seconds.
+    n_jobs, progress : int and bool, optional
+        Parallel fits (default: one a core), and whether to show a bar (default: after two seconds).
+    **metric_kwds
+        Options of the distance, such as `p` for "minkowski".
 
     Returns
     -------
     KChoice
+
+    See Also
+    --------
+    gap_statistic, prediction_strength : One criterion alone, in full.
 
     Examples
     --------
@@ -243,9 +210,7 @@ def choose_k(
         X, last = whole.preprocess(X, draw_seed(rng))
         last.check_metric(metric)
         scored = [*indices, "silhouette"]  # It breaks ties even when it has no vote.
-        evaluator = Evaluator(
-            InMemory(runner), X, None, scored, metric=metric, metric_kwds=metric_kwds
-        )
+        evaluator = Evaluator(InMemory(runner), X, None, scored, metric, metric_kwds)
         if (data := evaluator.data) is None:
             raise ValueError("X is None, so there is nothing to cluster")
         rows = Rows.of(X, last, True) if data.distance.reads == "distances" else Rows(data.values)
@@ -282,18 +247,52 @@ def choose_k(
         raise UndefinedScoreError(" ".join(["no criterion has a value at any k.", *reasons]))
     best_k = 1
     if picks.get("gap") != 1:
-        best_k = most_picked(
-            picks, {k: r.score_of_all_rows("silhouette") for k, r in reports.items()}
-        )
+        silhouettes = {k: report.score_of_all_rows("silhouette") for k, report in reports.items()}
+        best_k = most_picked(picks, silhouettes)
     notes = [
         *_verdict_notes(best_k, picks, ks, gap, no_gap),
-        *sweep_notes(whole, partitions),
+        *fit_notes(whole, partitions),
         *(reports[best_k].notes if best_k > 1 else evaluator.shared_notes),
     ]
     labelings = {k: partitions[k].names[partitions[k].codes] for k in sorted({*ks, best_k})}
     return KChoice(
         best_k, np.array(ks), curves, errors, picks, labelings, reports, gap, tuple(notes)
     )
+
+
+def _clear_rises(gap: Gap, references: Floats, share: float) -> Mask:
+    """Whether each gap, against these references' log W, is clearly above that of k = 1."""
+    expected = references.mean(axis=0)
+    fall = expected[0] - expected
+    rise = gap.log_within[0] - gap.log_within - fall
+    least = share * np.minimum(fall, 1)
+    return rise > np.maximum(CLEAR_RISE * np.hypot(gap.se, gap.se[0]), least)
+
+
+def gap_pick(gap: Gap, controls: Floats) -> int:
+    """The gap's k, among those that rise against both its own references and the controls."""
+    rises = _clear_rises(gap, gap.reference_log_within, LEAST_RISE)
+    rises &= _clear_rises(gap, controls, LEAST_CONTROL_RISE)
+    if not rises.any():
+        return 1
+    return int(gap.ks[rises][RULES[GAP_RULE](gap.gap[rises], gap.se[rises])])
+
+
+def most_picked(picks: dict[str, int], silhouettes: dict[int, float]) -> int:
+    """The k with most picks. `silhouettes` has every k tried, and breaks most ties."""
+    votes = Counter(sorted(picks.values()))
+    # The silhouette and Davies-Bouldin both merge neighbouring clusters when others lie far
+    # off. The gap does not, but a pick at the edge of ks only means that it is still rising.
+    by_gap = picks.get("gap", 0)
+    if votes[by_gap] == max(votes.values()) > 1 and by_gap < max(silhouettes):
+        return by_gap
+    return max(votes, key=lambda k: (votes[k], np.nan_to_num(silhouettes[k], nan=-math.inf)))
+
+
+def most_stable(ari: Floats, se: Floats) -> int:
+    """The last position within a standard error of the best: coarser cuts are stable too."""
+    peak = np.nanargmax(ari)
+    return int(np.flatnonzero(ari >= ari[peak] - se[peak])[-1])
 
 
 def _check_criteria(criteria: Any, stability: bool) -> list[str]:

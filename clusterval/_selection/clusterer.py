@@ -1,6 +1,4 @@
-"""One face for estimators, pipelines and functions that return labels, and the rows they take."""
-
-from __future__ import annotations
+"""One interface to estimators, pipelines and labeling functions, and the rows that they take."""
 
 import copy
 from collections.abc import Iterator
@@ -133,6 +131,41 @@ class Clusterer:
         return model
 
 
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Checked points, a square matrix of pairs, or a pipeline's raw input."""
+
+    values: Any
+    is_pairs: bool = False
+
+    @classmethod
+    def of(cls, X: Any, clusterer: Clusterer, precomputed: bool = False) -> Self:
+        """Check X, unless it is for a pipeline, which may want text or named columns."""
+        refuse_dask(X, "X")
+        is_pairs = precomputed or clusterer.takes_pairs
+        if not (is_pairs or clusterer.is_pipeline):
+            with one_thread() as runner:
+                return cls(check_data(X, runner).values)
+        if not is_pairs:
+            return cls(X)
+        X = X.tocsr() if hasattr(X, "tocsr") else as_array(X, "X")
+        if X.ndim != 2 or X.shape[0] != X.shape[1]:
+            raise ValueError(f"a precomputed X must be a square matrix, not of shape {X.shape}")
+        return cls(X, is_pairs)
+
+    @property
+    def n(self) -> int:
+        """The number of rows."""
+        return n_rows(self.values)
+
+    def take(self, positions: NDArray[np.intp]) -> Any:
+        """The rows at these positions; of a matrix of pairs, those columns too."""
+        X = self.values
+        if self.is_pairs:
+            return X[np.ix_(positions, positions)]
+        return take_rows(X, positions)
+
+
 def last_step(model: Any) -> Any:
     """The step of a pipeline that clusters; anything else is its own last step."""
     return last_step(model.steps[-1][1]) if hasattr(model, "steps") else model
@@ -205,38 +238,3 @@ def _partition_of(labels: Any, n: int) -> Partition:
     if len(partition.codes) != n:
         raise ValueError(f"it returned {len(partition.codes):,} labels for {n:,} rows")
     return Noise().marked(partition)
-
-
-@dataclass(frozen=True, eq=False)
-class Rows:
-    """Checked points, a square matrix of pairs, or a pipeline's raw input."""
-
-    values: Any
-    is_pairs: bool = False
-
-    @classmethod
-    def of(cls, X: Any, clusterer: Clusterer, precomputed: bool = False) -> Self:
-        """Check X, unless it is for a pipeline, which may want text or named columns."""
-        refuse_dask(X, "X")
-        is_pairs = precomputed or clusterer.takes_pairs
-        if not (is_pairs or clusterer.is_pipeline):
-            with one_thread() as runner:
-                return cls(check_data(X, runner).values)
-        if not is_pairs:
-            return cls(X)
-        X = X.tocsr() if hasattr(X, "tocsr") else as_array(X, "X")
-        if X.ndim != 2 or X.shape[0] != X.shape[1]:
-            raise ValueError(f"a precomputed X must be a square matrix, not of shape {X.shape}")
-        return cls(X, is_pairs)
-
-    @property
-    def n(self) -> int:
-        """The number of rows."""
-        return n_rows(self.values)
-
-    def take(self, positions: NDArray[np.intp]) -> Any:
-        """The rows at these positions; of a matrix of pairs, those columns too."""
-        X = self.values
-        if self.is_pairs:
-            return X[np.ix_(positions, positions)]
-        return take_rows(X, positions)

@@ -1,7 +1,5 @@
 """The gap statistic of Tibshirani, Walther and Hastie (2001)."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
@@ -21,8 +19,8 @@ from clusterval._selection.ks import (
     check_ks,
     edge_notes,
     fit_each_k,
+    fit_notes,
     partition_at,
-    sweep_notes,
 )
 from clusterval._selection.null_model import BOX_TITLES, Box, check_box
 from clusterval._selection.parallel_fits import ParallelFits, check_count, child_seeds
@@ -36,9 +34,9 @@ class Gap(Result):
 
     Attributes
     ----------
-    ks, gap, se : ndarray
+    ks, gap, se : ndarray of shape (len(ks),)
         Each k, its gap, and the gap's standard error.
-    log_within : ndarray
+    log_within : ndarray of shape (len(ks),)
         The logarithm of the within-cluster sum of squares at each k.
     reference_log_within : ndarray of shape (n_references, len(ks))
         The same for each reference.
@@ -107,20 +105,22 @@ def gap_statistic(
     n_references : int
         The number of data sets with no clusters to draw.
     box : {"pca", "axes"}
-        They are uniform in the box of X's principal axes, or in that of its features.
+        Draw them uniformly from the box along X's principal axes, or along its features.
     rule : {"Tibs2001SEmax", "firstSEmax", "globalSEmax", "firstmax", "globalmax"}
         How `best_k` is picked. By default, the smallest k whose gap is no more than one
         standard error below that of the next.
     rng : int or numpy.random.Generator, optional
         Seeds every draw, and each `random_state` of the estimator that is None.
-    n_jobs : int, optional
-        Fits to run at once, which changes no result. By default, one for each core.
-    progress : bool, optional
-        Whether to show a bar. By default, on a terminal or in a notebook, after two seconds.
+    n_jobs, progress : int and bool, optional
+        Parallel fits (default: one a core), and whether to show a bar (default: after two seconds).
 
     Returns
     -------
     Gap
+
+    References
+    ----------
+    Tibshirani, Walther and Hastie (2001). Journal of the Royal Statistical Society B 63, 411-423.
 
     Examples
     --------
@@ -143,7 +143,7 @@ def gap_statistic(
         parallel.progress.expect((1 + n_references) * len(ks))
         partitions = fit_each_k(points, last, ks, rng, parallel)
         curves = within_curves(points, partitions, null, last, n_references, rng, parallel)
-    return gap_of(ks, *curves, rule, box, sweep_notes(whole, partitions))
+    return gap_of(ks, *curves, rule, box, fit_notes(whole, partitions))
 
 
 def within_curves(
@@ -176,12 +176,7 @@ def reference_curves(
 
 
 def gap_of(
-    ks: list[int],
-    observed: Floats,
-    references: Floats,
-    rule: str,
-    box: str,
-    notes: list[str],
+    ks: list[int], observed: Floats, references: Floats, rule: str, box: str, notes: list[str]
 ) -> Gap:
     """The gap, its standard error and each rule's pick."""
     gap = references.mean(axis=0) - observed

@@ -1,7 +1,5 @@
 """The values of k to try, one fit at each, and rules that pick one from a curve with errors."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from numbers import Integral
@@ -49,6 +47,40 @@ def edge_notes(picks: dict[str, int], ks: Sequence[int], floor: int = 1) -> list
     ]
 
 
+def fit_each_k(
+    X: Any, clusterer: Clusterer, ks: list[int], rng: np.random.Generator, parallel: ParallelFits
+) -> dict[int, Partition]:
+    """The partition of the data at each k."""
+    task = partial(partition_at, X, clusterer, "the data")
+    return dict(zip(ks, parallel.map(task, [(k, draw_seed(rng)) for k in ks]), strict=True))
+
+
+def partition_at(X: Any, clusterer: Clusterer, where: str, setting: tuple[int, int]) -> Partition:
+    """Cluster X, given k and a seed. One cluster needs no fit, and many clusterers refuse it."""
+    k, seed = setting
+    if k == 1:
+        n = n_rows(X)
+        return Partition(np.zeros(n, np.int32), np.array([0]), np.array([n]))
+    return clusterer.fit(X, k, seed, where).partition
+
+
+def fit_notes(clusterer: Clusterer, partitions: dict[int, Partition]) -> list[str]:
+    """Say in which space the fits were scored, and which did not give k clusters."""
+    notes = []
+    if clusterer.is_pipeline:
+        notes.append(
+            "The pipeline's earlier steps were fitted once, and all is measured on their output."
+        )
+    if missed := [k for k, partition in partitions.items() if n_clusters(partition) != k]:
+        notes.append(f"The clusterer did not return k clusters at k = {first_few(missed)}.")
+    return notes
+
+
+def n_clusters(partition: Partition) -> int:
+    """The number of groups other than noise."""
+    return int(partition.is_cluster.sum())
+
+
 def _first(holds: Mask) -> int:
     """The first position where a test of neighbours holds, or else the last of the curve."""
     return int(np.append(holds, True).argmax())
@@ -74,37 +106,3 @@ RULES: dict[str, Callable[[Floats, Floats], int]] = {
     "firstmax": _first_peak,
     "globalmax": _highest_peak,
 }
-
-
-def fit_each_k(
-    X: Any, clusterer: Clusterer, ks: list[int], rng: np.random.Generator, parallel: ParallelFits
-) -> dict[int, Partition]:
-    """The partition of the data at each k."""
-    task = partial(partition_at, X, clusterer, "the data")
-    return dict(zip(ks, parallel.map(task, [(k, draw_seed(rng)) for k in ks]), strict=True))
-
-
-def partition_at(X: Any, clusterer: Clusterer, where: str, setting: tuple[int, int]) -> Partition:
-    """Cluster X, given k and a seed. One cluster needs no fit, and many clusterers refuse it."""
-    k, seed = setting
-    if k == 1:
-        n = n_rows(X)
-        return Partition(np.zeros(n, np.int32), np.array([0]), np.array([n]))
-    return clusterer.fit(X, k, seed, where).partition
-
-
-def sweep_notes(clusterer: Clusterer, partitions: dict[int, Partition]) -> list[str]:
-    """Say in which space the fits were scored, and which did not give k clusters."""
-    notes = []
-    if clusterer.is_pipeline:
-        notes.append(
-            "The pipeline's earlier steps were fitted once, and all is measured on their output."
-        )
-    if missed := [k for k, partition in partitions.items() if n_clusters(partition) != k]:
-        notes.append(f"The clusterer did not return k clusters at k = {first_few(missed)}.")
-    return notes
-
-
-def n_clusters(partition: Partition) -> int:
-    """The number of groups other than noise."""
-    return int(partition.is_cluster.sum())

@@ -1,7 +1,5 @@
 """Data with no clusters: uniform in a box around the points."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any, Self
 

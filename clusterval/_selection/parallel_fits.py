@@ -5,8 +5,6 @@ sums depend on its thread count gives the same bits for any `n_jobs`, and GNU Op
 parallel region that would hang a forked child.
 """
 
-from __future__ import annotations
-
 import os
 import sys
 import threading

@@ -35,9 +35,9 @@ class PredictionStrength(Result):
 
     Attributes
     ----------
-    ks, strength : ndarray
+    ks, strength : ndarray of shape (len(ks),)
         Each k, and its mean prediction strength. That of k = 1 is 1.
-    sd : ndarray
+    sd : ndarray of shape (len(ks),)
         The standard deviation over splits.
     best_k : int
         The largest k whose strength reaches `cutoff`, or 1 if none does.
@@ -103,14 +103,16 @@ def prediction_strength(
         The strength that `best_k` must reach.
     rng : int or numpy.random.Generator, optional
         Seeds every draw, and each `random_state` of the estimator that is None.
-    n_jobs : int, optional
-        Fits to run at once, which changes no result. By default, one for each core.
-    progress : bool, optional
-        Whether to show a bar. By default, on a terminal or in a notebook, after two seconds.
+    n_jobs, progress : int and bool, optional
+        Parallel fits (default: one a core), and whether to show a bar (default: after two seconds).
 
     Returns
     -------
     PredictionStrength
+
+    References
+    ----------
+    Tibshirani and Walther (2005). Journal of Computational and Graphical Statistics 14, 511-528.
 
     Examples
     --------

@@ -44,12 +44,7 @@ class Scorer:
         points, classes = (None, y) if is_external else (seen, None)
         with Runner(self.n_jobs, progress=False) as runner:
             evaluator = Evaluator(
-                InMemory(runner),
-                points,
-                classes,
-                [self.name],
-                metric=self.metric,
-                metric_kwds=self.metric_kwds,
+                InMemory(runner), points, classes, [self.name], self.metric, self.metric_kwds
             )
             partition = evaluator.encode(labels, "labels")
             score, index = evaluator.score(partition), evaluator.indices[0]
@@ -72,9 +67,11 @@ def scorer(
     name : str
         The index. An external one, such as "ari", compares with the `y` given to `fit`.
     metric : str or callable
-        The distance, as for `silhouette`. Further keywords are passed to it.
+        A name such as "cosine", a function of two rows, or "precomputed" if X holds distances.
     n_jobs : int, optional
-        Threads to use. By default, every core that this process may use.
+        Threads to use (default: all cores).
+    **metric_kwds
+        Options of the distance, such as `p` for "minkowski".
 
     Returns
     -------

@@ -1,7 +1,5 @@
 """Do the clusters come back when the data is resampled? After Hennig (2007)."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -32,9 +30,9 @@ class Stability(Result):
 
     Attributes
     ----------
-    names, sizes : ndarray
+    names, sizes : ndarray of shape (k,)
         Each cluster's label and its number of rows. Noise is no cluster.
-    jaccard : ndarray
+    jaccard : ndarray of shape (k,)
         For each cluster, the mean over resamples of its highest Jaccard index with a new cluster.
     jaccard_by_resample : ndarray of shape (n_resamples, k)
         The values behind that mean. A cluster with no row in a resample scores 0 there.
@@ -113,14 +111,20 @@ def stability(
         `affinity` is "precomputed" implies it.
     rng : int or numpy.random.Generator, optional
         Seeds every draw, and each `random_state` of the estimator that is None.
-    n_jobs : int, optional
-        Fits to run at once, which changes no result. By default, one for each core.
-    progress : bool, optional
-        Whether to show a bar. By default, on a terminal or in a notebook, after two seconds.
+    n_jobs, progress : int and bool, optional
+        Parallel fits (default: one a core), and whether to show a bar (default: after two seconds).
 
     Returns
     -------
     Stability
+
+    See Also
+    --------
+    structure_test : Whether there are clusters at all. Stable ones can be cut from noise.
+
+    References
+    ----------
+    Hennig (2007). Computational Statistics & Data Analysis 52, 258-271.
 
     Examples
     --------

@@ -91,17 +91,17 @@ def structure_test(
     n_references : int
         The number of data sets with no clusters to draw.
     box : {"pca", "axes"}
-        They are uniform in the box of X's principal axes, or in that of its features.
+        Draw them uniformly from the box along X's principal axes, or along its features.
     index : str
         The internal index to compare.
     metric : str or callable
-        The distance, as for `silhouette`. Further keywords are passed to it.
+        A name such as "cosine", or a function of two rows.
     rng : int or numpy.random.Generator, optional
         Seeds every draw, and each `random_state` of the estimator that is None.
-    n_jobs : int, optional
-        Fits to run at once, which changes no result. By default, one for each core.
-    progress : bool, optional
-        Whether to show a bar. By default, on a terminal or in a notebook, after two seconds.
+    n_jobs, progress : int and bool, optional
+        Parallel fits (default: one a core), and whether to show a bar (default: after two seconds).
+    **metric_kwds
+        Options of the distance, such as `p` for "minkowski".
 
     Returns
     -------
@@ -134,9 +134,8 @@ def structure_test(
         points = data.points.values
         null = Box.around(points, box).in_proportion()
         parallel.progress.expect(1 + n_references)
-        (statistic,) = parallel.map(
-            partial(trial.score, points, "the data", True), [draw_seed(rng)]
-        )
+        on_the_data = partial(trial.score, points, "the data", True)
+        (statistic,) = parallel.map(on_the_data, [draw_seed(rng)])
         task = partial(trial.score_reference, null)
         scores = np.array(list(parallel.map(task, child_seeds(rng, n_references))))
     as_good = int((INDICES[index].merit(scores) >= INDICES[index].merit(statistic)).sum())
@@ -169,12 +168,7 @@ class _Trial:
         partition = last.fit(X, None, seed, where).partition
         with one_thread() as runner:
             evaluator = Evaluator(
-                InMemory(runner),
-                X,
-                None,
-                [self.index],
-                metric=self.metric,
-                metric_kwds=self.metric_kwds,
+                InMemory(runner), X, None, [self.index], self.metric, self.metric_kwds
             )
             return evaluator.score(partition, needs_a_score=needs_a_score)
 
