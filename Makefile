@@ -8,8 +8,9 @@ export PATH := $(BIN):$(PATH)
 demo: install
 	$(BIN)/python benchmarks/demo.py
 
+# Every extra is installed here, so a test that would be skipped for want of one fails.
 test: .venv/with-test
-	$(BIN)/python -m pytest
+	TEST_ALL_EXTRAS=1 $(BIN)/python -m pytest
 
 lint: .venv/with-lint
 	$(BIN)/ruff check .

@@ -1,8 +1,17 @@
+import os
+from importlib import import_module
+
 import pytest
 
 from clusterval._runtime import machine, threads
 from clusterval._runtime.machine import SUPPORTED
 from clusterval._stats.distances import measurers, planner, pruning
+
+
+def pytest_configure():
+    """With TEST_ALL_EXTRAS set, a missing optional package is a failure, and never a skip."""
+    if os.environ.get("TEST_ALL_EXTRAS"):
+        pytest.importorskip = lambda name, **_: import_module(name)
 
 
 @pytest.fixture(params=SUPPORTED)

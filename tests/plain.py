@@ -1,14 +1,19 @@
-"""Seeded data, and the internal indices as their definitions state them."""
+"""Seeded data, and the indices as their definitions state them."""
 
+import math
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 from scipy.spatial.distance import cdist
+from scipy.special import logsumexp
 
 TOLERANCE = {"float64": 1e-10, "float32": 1e-5}
+# In DBCV's spanning trees, weights this close, relatively, are equal.
+TIE = 2.0**-40
 
 
 def gaussians(n, d, k, seed=0, gap=3.0):
@@ -57,6 +62,72 @@ def davies_bouldin(X, labels, q=1):
     gaps = cdist(centroids, centroids)
     np.fill_diagonal(gaps, np.inf)
     return ((scatter + scatter[:, None]) / gaps).max(axis=1).mean()
+
+
+def core_distances(distances, d):
+    cores = np.zeros(len(distances))
+    for i, row in enumerate(distances):
+        if row.any():
+            log_mean = logsumexp(-d * np.log(row[row > 0] / row.max())) - np.log(len(row) - 1)
+            cores[i] = row.max() * np.exp(-log_mean / d)
+    return cores
+
+
+def first_least(values):
+    return np.argmax(values <= values.min() * (1 + TIE))
+
+
+def prim(weights, root):
+    """Edges as (node, parent), over the full matrix."""
+    outside = np.arange(len(weights)) != root
+    lightest, parents, edges = weights[root].copy(), np.full(len(weights), root), []
+    while outside.any():
+        node = first_least(np.where(outside, lightest, np.inf))
+        edges.append((node, parents[node]))
+        outside[node] = False
+        better = weights[node] < lightest * (1 - TIE)
+        lightest[better], parents[better] = weights[node, better], node
+    return np.array(edges)
+
+
+def validities(X, labels, metric="sqeuclidean"):
+    X = np.asarray(X, float)
+    if metric == "correlation":
+        X = X - X.mean(axis=1, keepdims=True)
+    if metric in ("cosine", "correlation"):
+        X, metric = X / np.linalg.norm(X, axis=1, keepdims=True), "sqeuclidean"
+    order = np.lexsort(X.T[::-1])
+    X, labels = X[order], labels[order]
+    distances, cores, internal = cdist(X, X, metric), np.zeros(len(X)), np.zeros(len(X), bool)
+    names, sizes = np.unique(labels[labels != -1], return_counts=True)
+    sparseness = []
+    for name in names[sizes > 1]:
+        rows = np.flatnonzero(labels == name)
+        within = distances[np.ix_(rows, rows)]
+        core = cores[rows] = core_distances(within, X.shape[1])
+        weights = np.maximum(within, np.maximum.outer(core, core))
+        edges = prim(weights, first_least(core))
+        inside = np.bincount(edges.ravel()) > 1
+        internal[rows] = inside if inside.any() else True
+        kept = inside[edges].all(axis=1)
+        sparseness.append(weights[tuple((edges[kept] if kept.any() else edges).T)].max())
+    reach = np.maximum(distances, np.maximum.outer(cores, cores))
+    separation = np.array(
+        [
+            reach[np.ix_(internal & (labels == name), internal & (labels != name))].min()
+            for name in names[sizes > 1]
+        ]
+    )
+    return (separation - sparseness) / np.maximum(separation, sparseness)
+
+
+def entropy(labels):
+    return -sum(c / len(labels) * math.log(c / len(labels)) for c in Counter(labels).values())
+
+
+def mutual_info(first, second):
+    joint = list(zip(first, second, strict=True))
+    return entropy(first) + entropy(second) - entropy(joint)
 
 
 def in_new_interpreter(source, environment=None):

@@ -1,10 +1,12 @@
 """With only the required packages, the core works and each optional feature names its extra."""
 
+import os
 import re
 from importlib import metadata
 from pathlib import Path
 
 import plain
+import pytest
 
 import clusterval
 
@@ -69,3 +71,14 @@ def test_every_extra_that_is_named_exists():
     named = set(re.findall(r'require\("[\w.]+", "(\w+)"\)', "".join(sources)))
     assert set(FEATURES.values()) <= named
     assert named <= set(metadata.metadata("fast-clusterval").get_all("Provides-Extra"))
+
+
+@pytest.mark.parametrize(("switch", "outcome"), [("", "1 skipped"), ("1", "1 failed")])
+def test_a_switch_makes_a_missing_extra_fail(switch, outcome):
+    source = """
+import pathlib, pytest
+pathlib.Path("test_one.py").write_text("import pytest\\ndef test(): pytest.importorskip('absent')")
+pytest.main(["-q", "-p", "conftest", "test_one.py"])
+"""
+    printed = plain.in_new_interpreter(source, os.environ | {"TEST_ALL_EXTRAS": switch})
+    assert printed.splitlines()[-1].startswith(outcome)

@@ -12,8 +12,6 @@ from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist, squareform
 from scipy.stats import hypergeom
-from test_dbcv import validities
-from test_external import plain_entropy, plain_mutual_info
 
 import clusterval as cv
 from clusterval._runtime.machine import SUPPORTED
@@ -68,7 +66,21 @@ def test_silhouette(case):
     assert cv.silhouette(*case.given).values == case.close_to(expected)
     assert cv.silhouette_samples(*case.given) == case.close_to(expected)
     assert cv.silhouette_score(*case.given) == case.close_to(expected.mean())
-    assert cv.estimate_silhouette(*case.given, rng=0).score == case.close_to(expected.mean())
+    estimate = cv.estimate_silhouette(*case.given, rng=0)
+    assert (estimate.score, estimate.exact) == (case.close_to(expected.mean()), True)
+
+
+@pytest.mark.parametrize("seed", odd.SEEDS[::4])
+def test_an_estimate_that_samples(seed):
+    rng, X = np.random.default_rng(seed), np.empty((0, 1))
+    while X.shape[1] == 1:  # On a line, the exact score needs no pairs and is never estimated.
+        codes = np.unique(odd.codes(rng, 4000) % 7, return_inverse=True)[1]
+        X = odd.points(rng, codes)
+    exact = cv.silhouette_score(odd.at_unit_scale(X), codes)
+    given = odd.laid_out(rng, X), odd.named(rng, codes)
+    estimate = cv.estimate_silhouette(*given, tol=0.1, confidence=1 - 1e-6, rng=seed)
+    assert estimate.n_scored < len(codes)
+    assert estimate.low <= exact <= estimate.high <= estimate.low + 0.2
 
 
 def test_silhouette_with_other_distances(case, rng):
@@ -142,7 +154,7 @@ def test_dbcv(case):
         return
     codes = np.where(sizes[case.codes] > 1, case.codes, -1)
     with np.errstate(invalid="ignore"):
-        expected = np.nan_to_num(validities(case.values, codes))
+        expected = np.nan_to_num(plain.validities(case.values, codes))
     assert cv.dbcv(*case.given).values == case.close_to(expected)
     assert cv.dbcv_score(*case.given) == case.close_to(expected @ sizes[sizes > 1] / len(codes))
 
@@ -166,8 +178,8 @@ def plain_external(first, second):
     kinds = 2 * (first == first[:, None]) + (second == second[:, None])
     pairs = np.bincount(kinds[~np.eye(n, dtype=bool)], minlength=4)
     apart, merged, split, together = pairs.tolist()
-    classes, clusters = plain_entropy(first), plain_entropy(second)
-    mutual, chance, mean = plain_mutual_info(first, second), 0, (classes + clusters) / 2
+    classes, clusters = plain.entropy(first), plain.entropy(second)
+    mutual, chance, mean = plain.mutual_info(first, second), 0, (classes + clusters) / 2
     for a, times_a in Counter(table.sum(axis=1)).items():
         for b, times_b in Counter(table.sum(axis=0)).items():
             x = np.arange(1, min(a, b) + 1)

@@ -102,19 +102,16 @@ def test_one_value_that_is_not_finite_is_found(name, value):
 @pytest.mark.parametrize("seed", odd.SEEDS[::6])
 def test_resampling_sees_only_the_values(name, seed):
     rng, function = np.random.default_rng(seed), FUNCTIONS[name]
-    X = odd.points(rng, odd.codes(rng, odd.pick(rng, odd.ROWS)))
+    X = np.empty((0, 1))
+    # Too few distinct rows, or values near the largest float, would be refused in any layout.
+    while len(np.unique(X, axis=0)) < 8 or np.abs(X.astype(float)).max() > 1e30:
+        X = odd.points(rng, odd.codes(rng, odd.pick(rng, odd.ROWS)))
     given = odd.laid_out(rng, X)
     if not isinstance(given, np.ndarray) or given.dtype == object:
         X = X.astype(float)  # Python's numbers have one precision.
         given = X.tolist()
-
-    def outcome(X):
-        try:
-            return function(**valid_arguments(function) | {"X": X}).to_dict()
-        except ValueError as error:
-            return str(error)
-
-    assert outcome(given) == outcome(X)
+    found, expected = (function(**valid_arguments(function) | {"X": each}) for each in (given, X))
+    assert found.to_dict() == expected.to_dict()
 
 
 @pytest.mark.parametrize(

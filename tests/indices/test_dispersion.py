@@ -24,6 +24,19 @@ def test_scores_match_their_definitions(shape, dtype, isa):
         )
 
 
+@pytest.mark.parametrize("name", ["calinski_harabasz_score", "davies_bouldin_score"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_same_values_as_scikit_learn(name, shape):
+    theirs = getattr(pytest.importorskip("sklearn.metrics"), name)
+    X, codes = plain.gaussians(*shape)
+    # Its distances come from products, which leave a singleton about 1e-8 from its own centroid.
+    assert getattr(cv, name)(X=X, labels=codes) == pytest.approx(theirs(X, codes), rel=1e-7)
+    with_noise = np.where(codes == 0, -1, codes + 1)
+    assert getattr(cv, name)(X, with_noise, noise="cluster") == pytest.approx(
+        theirs(X, with_noise), rel=1e-7
+    )
+
+
 def test_dispersion_divides_the_total():
     X, labels = plain.gaussians(500, 4, 6)
     result = cv.dispersion(X, labels)

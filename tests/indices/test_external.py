@@ -7,6 +7,7 @@ from decimal import Decimal, localcontext
 from itertools import combinations, permutations, product
 
 import numpy as np
+import plain
 import pytest
 
 import clusterval as cv
@@ -35,15 +36,6 @@ def partitions(n):
 
 def value(index, reference, labels):
     return index.compute(cv.contingency(reference, labels)).value
-
-
-def plain_entropy(labels):
-    return -sum(c / len(labels) * math.log(c / len(labels)) for c in Counter(labels).values())
-
-
-def plain_mutual_info(first, second):
-    joint = list(zip(first, second, strict=True))
-    return plain_entropy(first) + plain_entropy(second) - plain_entropy(joint)
 
 
 def exact_expectation(class_sizes, cluster_sizes):
@@ -116,15 +108,15 @@ def test_pair_indices_match_a_count_of_pairs():
 
 def test_information_matches_plain_entropies():
     for first, second in labelings():
-        shared = plain_mutual_info(first, second)
-        distance = plain_entropy(first) + plain_entropy(second) - 2 * shared
+        shared = plain.mutual_info(first, second)
+        distance = plain.entropy(first) + plain.entropy(second) - 2 * shared
         assert cv.mutual_info_score(first, second) == pytest.approx(shared, abs=1e-12)
         assert cv.variation_of_information(first, second) == pytest.approx(distance, abs=1e-12)
 
 
 def test_expectation_is_the_mean_over_shuffles():
     first, second = [0, 0, 0, 1, 1, 2], [0, 0, 0, 0, 1, 1]
-    mean = np.mean([plain_mutual_info(first, order) for order in permutations(second)])
+    mean = np.mean([plain.mutual_info(first, order) for order in permutations(second)])
     table = cv.contingency_matrix(first, second)
     assert cv.expected_mutual_information(table, 6) == pytest.approx(mean, rel=1e-13)
 

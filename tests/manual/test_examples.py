@@ -1,5 +1,6 @@
 """Runs the examples in every docstring, in the README and in the manual."""
 
+import ast
 import contextlib
 import doctest
 import io
@@ -13,11 +14,19 @@ import pytest
 import clusterval
 from clusterval.exceptions import MissingExtraError
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 PACKAGE = Path(clusterval.__file__).parent
 OPTIONAL = {"dask", "distributed", "matplotlib", "pandas", "polars", "pyarrow", "sklearn", "zarr"}
+OPTIONAL |= {"joblib", "threadpoolctl"}
 # A block of code, and the block after it if that shows what it prints.
 BLOCK = re.compile(r"```(?:python|pycon)\n(.*?)```(?:\s*```text\n(.*?)```)?", re.S)
+# What the bare expressions of each page come to, where it does not show that. These were computed
+# with scikit-learn, except for the purity, which is 5 rows of 6.
+UNSHOWN_VALUES = {
+    "README.md": [0.567203],
+    "distances.md": [0.999252, 0.304219, 0.266841, 0.342518],
+    "external-indices.md": [0.318182, 0.318182, 0.411828, 0.685331, 0.833333],
+}
 
 
 def modules_with_examples():
@@ -43,8 +52,9 @@ def as_a_reader(folder):
         with contextlib.chdir(folder):
             yield
     except (MissingExtraError, ModuleNotFoundError) as error:
-        if isinstance(error, MissingExtraError) or error.name.partition(".")[0] in OPTIONAL:
-            pytest.skip(str(error))
+        missing = error.__cause__ if isinstance(error, MissingExtraError) else error
+        if missing.name.partition(".")[0] in OPTIONAL:
+            pytest.importorskip(missing.name)
         raise
     finally:
         if pyplot := sys.modules.get("matplotlib.pyplot"):
@@ -63,9 +73,18 @@ def run_session(session):
         pytest.fail(f"{session.name}: {example.source}shows\n{example.want}gives\n{failure.got}")
 
 
+def run_block(code, variables):
+    """Run statements one by one. The values of bare expressions go to `variables["__values__"]`."""
+    for statement in ast.parse(code).body:
+        if not isinstance(statement, ast.Expr):
+            exec(ast.unparse(statement), variables)
+        elif (value := eval(ast.unparse(statement), variables)) is not None:
+            variables["__values__"] += value if isinstance(value, tuple) else [value]
+
+
 def run_page(page, folder):
     """Run a page's blocks in order. Return the variables, and what each block printed and shows."""
-    variables, outputs = {"__name__": "__main__"}, []
+    variables, outputs = {"__name__": "__main__", "__values__": []}, []
     with as_a_reader(folder):
         for code, shown in BLOCK.findall(page.read_text(encoding="utf-8")):
             if code.startswith(">>>"):
@@ -74,7 +93,7 @@ def run_page(page, folder):
                 variables = session.globs
             else:
                 with contextlib.redirect_stdout(io.StringIO()) as printed:
-                    exec(compile(code, page.name, "exec"), variables)
+                    run_block(code, variables)
                 outputs.append((printed.getvalue(), shown))
     return variables, outputs
 
@@ -90,5 +109,7 @@ def test_docstrings(name, tmp_path):
 
 @pytest.mark.parametrize("page", list(pages_with_examples()), ids=lambda page: page.name)
 def test_pages(page, tmp_path):
-    variables, _ = run_page(page, tmp_path)
-    assert any(not name.startswith("__") for name in variables)
+    variables, outputs = run_page(page, tmp_path)
+    assert variables["__values__"] == pytest.approx(UNSHOWN_VALUES.get(page.name, []), abs=1e-6)
+    for printed, shown in outputs:
+        assert not shown or printed.split() == shown.split()

@@ -2,16 +2,24 @@
 
 import re
 
+import pytest
 from test_examples import ROOT, run_page
 
 DOCS = ROOT / "docs"
 
 
+def figures(text):
+    return sorted(map(float, re.findall(r"\d+\.?\d*", text)))
+
+
 def test_the_tutorial_runs_and_its_story_holds(tmp_path):
     found, outputs = run_page(DOCS / "tutorial.md", tmp_path)
-    # Digits and picks may move with the version of k-means, so the openings are compared.
     for printed, shown in outputs:
-        assert re.findall("[a-z]+", printed)[:5] == re.findall("[a-z]+", shown)[:5]
+        assert re.findall("[a-z]+", printed) == re.findall("[a-z]+", shown)
+        # Another version of k-means may number the clusters anew, or move a few wines.
+        assert figures(printed) == pytest.approx(figures(shown), rel=0.05, abs=0.01)
+    assert found["first"].scores["silhouette"] == pytest.approx(0.5711, abs=5e-5)
+    assert found["test"].statistic == pytest.approx(0.2849, abs=5e-5)
     assert "very different scales" in found["first"].notes[-1]
     best = [choice.best_k for choice in found["choices"].values()]
     assert best == [3, 3, 3, 1]
