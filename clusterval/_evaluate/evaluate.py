@@ -201,7 +201,8 @@ class Evaluator:
         findings = self._findings(labeling, needs_a_score)
         counts = cluster_counts(labeling, self.weights).astype(np.int64)
         metric = None if self.data is None else metric_title(self.data.metric)
-        return findings.report(labeling, counts, self.noise.policy, metric, self.shared_notes)
+        last_notes = *self.noise.doubts(labeling), *self.shared_notes
+        return findings.report(labeling, counts, self.noise.policy, metric, last_notes)
 
     def table(self, first: Labeling, second: Labeling) -> CountTable:
         """Cross-tabulate two labelings of these rows."""

@@ -25,6 +25,8 @@ from clusterval.typing import Mask, NoisePolicy
 
 # DBSCAN's noise, and the labels that scikit-learn's HDBSCAN gives to infinite and missing rows.
 NOISE_LABELS = -1, -2, -3
+# Labels looked through for a -1 that was not taken as noise. It sorts among the first.
+DOUBTED_LABELS = 1000
 WHOLE_NUMBER = re.compile(r"\s*([+-]?[0-9]{1,30})(\.0*)?\s*")
 
 
@@ -55,6 +57,16 @@ class Noise:
             return None
         found = _by_convention(names) if self.label is None else _named(names, self.label)
         return found if found is not None and found.any() else None
+
+    def doubts(self, marked: Labeling) -> list[str]:
+        """For a report: why no row was taken as noise, where the user may have expected some."""
+        if self.policy == "cluster" or marked.is_noise is not None:
+            return []
+        if self.label is not None:
+            return [f"No row has the noise label {self.label!r}."]
+        if not _named(marked.names[:DOUBTED_LABELS], -1).any():
+            return []
+        return ["Among these labels, -1 is a cluster. If it marks noise, pass noise_label=-1."]
 
     def marked(self, partition: AnyLabeling) -> AnyLabeling:
         """The partition with its noise flagged, and every row still in its place."""
@@ -113,6 +125,10 @@ def _named(names: NDArray[Any], label: Any) -> Mask:
     found = np.array([bool(np.all(name == label)) for name in items], bool)
     if not found.any() and (number := _whole_number(label)) is not None:
         found = np.array([_whole_number(name) == number for name in items], bool)
+    if not found.any() and isinstance(label, str):
+        for name in items:
+            if isinstance(name, str) and name.strip().casefold() == label.strip().casefold():
+                raise ValueError(f"no row has the noise_label {label!r}; did you mean {name!r}?")
     return found
 
 

@@ -110,8 +110,10 @@ def _out_of_order(first: str, keys: Any, second: str, other_keys: Any) -> ValueE
     by_key = f"pass {second}.loc[{first}.index]"
     if not (keys.is_unique and other_keys.is_unique):
         by_key = f"make the keys unique, since some repeat, and {by_key}"
+    elif keys.nlevels != other_keys.nlevels:
+        by_key = f"take off the other levels with .droplevel(), and {by_key}"
     elif not is_shared.any():
-        by_key = f"give both indexes the same levels and type, and {by_key}"
+        by_key = f"give both indexes the same type, and {by_key}"
     elif not is_shared.all():
         by_key = f"keep those that both have, with {first}.align({second}, join='inner', axis=0)"
     ways = [
@@ -119,6 +121,7 @@ def _out_of_order(first: str, keys: Any, second: str, other_keys: Any) -> ValueE
         "If the rows are already in the same order, as labels just fitted to them are, pair them "
         f"by position: pass {second}.to_numpy().",
     ]
-    if _is_default(keys) or _is_default(other_keys):  # Most likely not keys at all.
+    # A default index is most likely not keys at all, unless a groupby has put a level before it.
+    if keys.nlevels == other_keys.nlevels and (_is_default(keys) or _is_default(other_keys)):
         ways.reverse()
     return misaligned(first, second, int((codes != other_codes).argmax()), " ".join(ways))

@@ -13,6 +13,8 @@ import numpy as np
 
 from clusterval.exceptions import MissingExtraError
 
+# What other libraries call some of our keywords.
+OUR_KEYWORDS = {"random_state": "rng", "seed": "rng", "sample_size": "tol"}
 MUTED = ContextVar("muted", default=False)
 
 
@@ -63,7 +65,7 @@ def unexpected_keyword(keyword: str, others: Iterable[str] = ()) -> TypeError:
 
     code = _own_frames()[-1].f_code
     known = [*code.co_varnames[: code.co_argcount + code.co_kwonlyargcount], *others]
-    alike = get_close_matches("rng" if keyword in ("random_state", "seed") else keyword, known, 1)
+    alike = get_close_matches(OUR_KEYWORDS.get(keyword, keyword), known, 1)
     hint = f"did you mean {alike[0]!r}?" if alike else f"it takes {', '.join(known)}"
     return TypeError(
         f"{called_function()}() got an unexpected keyword argument {keyword!r}; {hint}"

@@ -170,3 +170,11 @@ def test_the_same_on_dask(noise, is_lazy):
     found = cv.evaluate(da.from_array(X, 50), da.from_array(labels, 30), classes, noise=noise)
     assert found.scores == pytest.approx(want.scores)
     assert (found.notes, found.matching) == (want.notes, want.matching)
+
+
+def test_a_report_says_when_it_found_no_noise_where_some_may_be_meant():
+    for labels in np.where(LABELS, 1, -1), np.array(["-1", "a", "b"])[LABELS]:
+        assert any("noise_label=-1" in note for note in cv.evaluate(X, labels).notes)
+    assert "No row has the noise label 7." in cv.evaluate(X, LABELS, noise_label=7).notes
+    with pytest.raises(ValueError, match="did you mean 'Noise'"):
+        cv.evaluate(X, np.array(["Noise", "a", "b"])[LABELS], noise_label="noise")

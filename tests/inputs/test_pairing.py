@@ -102,3 +102,11 @@ def test_per_row_frames_keep_the_index():
         cv.compare(X, labels.to_frame("a")).reports["a"].silhouette,
     ):
         assert frame.join(result.to_frame()).silhouette.tolist() == result.values.tolist()
+
+
+def test_advice_after_a_groupby():
+    frame = pd.DataFrame(X)
+    labels = pd.Series(LABELS).groupby(ROWS % 2).apply(lambda part: part)
+    with pytest.raises(ValueError, match=r"droplevel.*by position"):
+        cv.silhouette_score(frame, labels)
+    assert cv.silhouette_score(frame, labels.droplevel(0).loc[frame.index]) == RIGHT
