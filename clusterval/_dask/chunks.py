@@ -5,7 +5,7 @@ order counts as known only if every step is on a list, or is a function that is 
 """
 
 import sys
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any, NamedTuple, Self
@@ -15,14 +15,7 @@ import dask.array as da
 import numpy as np
 from dask.base import tokenize
 
-from clusterval._dask.internals import (
-    Plan,
-    empty_chunk,
-    graph_of_trials,
-    history_of,
-    needed_by,
-    plan_of,
-)
+from clusterval._dask.internals import Plan, empty_chunk, graph_with, history_of, plan_of
 from clusterval._dask.tasks import Scheduler, Task, as_array, pieces_of, task
 from clusterval._inputs.containers import unsupported
 from clusterval._inputs.pairing import row_index
@@ -61,18 +54,21 @@ def order_of(collection: Any, plan: Plan | None, scheduler: Scheduler) -> Order:
     history = history_of(collection, plan, keeps_order)
     if history.unknown:
         return Order(unknown_step=history.unknown)
+
+    def runnable(nodes: Iterable[Any]) -> list[Task]:
+        named = {f"trial-{uuid4().hex}": node for node in nodes}
+        graph = graph_with(history, named)
+        return [Task(key, graph) for key in named]
+
     if history.trials:
-        keys = [f"trial-{uuid4().hex}" for _ in history.trials]
-        graph = graph_of_trials(history, keys)
-        passed = scheduler.gather([Task(key, graph) for key in keys])
-        if not all(passed):
-            return Order(unknown_step=history.trials[passed.index(False)][0])
+        names, trials = zip(*history.trials, strict=True)
+        if not all(passed := scheduler.gather(runnable(trials))):
+            return Order(unknown_step=names[passed.index(False)])
     sorts = set()
-    for keys in history.slices.values():
-        graph = needed_by(keys, history.graph)
-        found = scheduler.gather([task(_sorted_keys, Task(key, graph)) for key in keys])
+    for parts in history.slices.values():
+        found = scheduler.gather([task(_sorted_keys, part) for part in runnable(parts.values())])
         if all(found):
-            sorts.add(tuple(found))
+            sorts.add(frozenset(found))
     return Order(frozenset(history.origins | sorts), is_sorted=bool(sorts))
 
 

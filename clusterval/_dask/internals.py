@@ -11,6 +11,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from importlib import import_module
+from operator import getitem
 from typing import Any, NamedTuple
 
 import dask
@@ -28,13 +29,15 @@ Graph = Mapping[Any, Any]
 # `filesystem="arrow"` is not among them: it takes files in the order that the system lists them.
 READERS = re.compile(r"dask\.dataframe\.io\.(csv|hdf|json|orc|parquet)\b")
 # A persisted result keeps only the name of its last steps. These are the names of partitions that
-# were read and at most selected from, of slices of a pandas frame, and of a frame's `values`.
+# were read and at most selected from, of slices of a pandas frame, of a frame's `values`, and of
+# an array under a mask.
 AS_READ = re.compile(
     r"(read_parquet|read-csv|read(?=-.*_to_string_dtype))"
     r"(-fused|(-(getitem|astype|_to_string_dtype|values))*)-[0-9a-f]{32}"
 )
 FROM_PANDAS = re.compile(r"frompandas-[0-9a-f]{32}")
 VALUES = re.compile(r"(.*-)?(values|to_numpy|to_records)-[0-9a-f]{32}")
+MASKED = re.compile(r"getitem(_variadic)?-[0-9a-f]{32}")
 
 
 def client() -> Any:
@@ -98,7 +101,7 @@ def plan_of(frame: Any) -> Plan:
         plain = (step for step in simple.walk() if type(step) is cuts.Repartition)
         if not any(step.partition_size for step in plain):
             plan = _planned(steps := simple.lower_completely())
-            read = needed_by(plan.keys, plan.graph)
+            read = _needed_by(plan.keys, plan.graph)
             if all(key in read for step in steps.walk() for key in step.__dask_keys__()):
                 return plan
         steps = simple.optimize(fuse=False)
@@ -111,7 +114,7 @@ def plan_of(frame: Any) -> Plan:
         return _planned(steps)
 
 
-def needed_by(keys: list[Any], graph: Graph) -> Graph:
+def _needed_by(keys: list[Any], graph: Graph) -> Graph:
     """The part of a graph that gives these keys."""
     needed = _task_spec.cull(_task_spec.convert_legacy_graph(graph), keys)
     read = {key for node in needed.values() for key in node.dependencies}  # Futures have no node.
@@ -209,8 +212,8 @@ class History:
     """The name of a step that is not known to keep the order."""
     trials: list[tuple[str, Any]] = field(default_factory=list)
     """For each call of a user's function, its name and a task that tells if it keeps the order."""
-    slices: dict[str, list[Any]] = field(default_factory=dict)
-    """For each pandas frame that `from_pandas` may have sorted, the keys of its partitions."""
+    slices: dict[str, dict[Any, Any]] = field(default_factory=dict)
+    """For each pandas frame that `from_pandas` may have sorted, a task for each partition."""
 
 
 def history_of(collection: Any, plan: Plan | None, trial: Callable[..., bool]) -> History:
@@ -222,21 +225,18 @@ def history_of(collection: Any, plan: Plan | None, trial: Callable[..., bool]) -
             reader.history.slices.clear()
         return reader.history
     # Dask gives an array all the tasks of its frame as one layer, which needs no other.
-    layers = collection.dask
-    roots = [
-        layer
-        for name, layer in layers.layers.items()
-        if layer.is_materialized() and not layers.dependencies[name]
-    ]
-    graph = {key: value for layer in roots for key, value in layer.items()}
-    reader = _Reader(History(graph), trial)
-    for name, layer in layers.layers.items():
-        if any(layer is root for root in roots):
-            shape = (layer.collection_annotations or {}).get("shape", ())
-            # Only a frame or a mask leaves an array without its length.
-            if np.isnan(shape).any() and key_split(name) != "getitem":
-                reader.unsized.add(name)
-            reader.read([key for key in layer if _name(key) == name] or list(layer), in_frame=False)
+    whole = collection.dask
+    roots = {
+        name: layer
+        for name, layer in whole.layers.items()
+        if layer.is_materialized() and not whole.dependencies[name]
+    }
+    reader = _Reader(History({k: v for layer in roots.values() for k, v in layer.items()}), trial)
+    for name, layer in roots.items():
+        # Only a frame or a mask makes an array without knowing its length.
+        shape = (layer.collection_annotations or {}).get("shape", ())
+        in_frame = bool(np.isnan(shape).any()) and not MASKED.fullmatch(name)
+        reader.read([key for key in layer if _name(key) == name] or list(layer), in_frame=in_frame)
     return reader.history
 
 
@@ -254,7 +254,6 @@ class _Reader:
 
     history: History
     trial: Callable[..., bool]
-    unsized: set[str] = field(default_factory=set)
     seen: set[Any] = field(default_factory=set)
 
     def read(self, keys: Sequence[Any], *, in_frame: bool) -> None:
@@ -295,7 +294,8 @@ class _Reader:
         called = node.kwargs["_func"] if function is known.map_partitions else function
         if READERS.match(_module(called)):
             return []
-        if _is_among(called, (*known.row_by_row, known.from_array)) and inputs:
+        is_ufunc = isinstance(called, np.ufunc) and called.signature is None
+        if inputs and (is_ufunc or _is_among(called, (*known.row_by_row, known.from_array))):
             return inputs[:1]
         if _is_among(function, known.selections) and _selects_in_order(node.args[1]):
             return inputs[:1]
@@ -319,14 +319,15 @@ class _Reader:
         if isinstance(node, Task) or (isinstance(node, Alias) and node.target != key):
             yield node, key, scope, in_frame
         elif FROM_PANDAS.fullmatch(name := _name(key)):
-            self.history.slices.setdefault(name, []).append(key)
-        elif AS_READ.fullmatch(name):
-            return
-        elif in_frame or name in self.unsized or VALUES.fullmatch(name):
-            # Persisting twice without a cluster gives two results under the same key.
+            part = _lifted(Task("slice", getitem, List(TaskRef(key)), 0), scope)
+            self.history.slices.setdefault(name, {})[key] = part
+        elif not AS_READ.fullmatch(name):
             is_remote = value is None or isinstance(node, Alias | TaskRef)
             data = value.value if isinstance(value, DataNode) else value
-            self.history.origins.add(key if is_remote else (key, id(data)))
+            kind = getattr(value, "type", None) if is_remote else type(data)
+            if in_frame or hasattr(kind, "iloc") or VALUES.fullmatch(name):
+                # Persisting twice without a cluster gives two results under the same key.
+                self.history.origins.add(key if is_remote else (key, id(data)))
 
 
 def _lifted(task: Any, scope: _Scope) -> Any:
@@ -338,11 +339,10 @@ def _lifted(task: Any, scope: _Scope) -> Any:
     return task
 
 
-def graph_of_trials(history: History, keys: Sequence[Any]) -> Graph:
-    """The graph that gives the results of `History.trials` under these keys."""
-    trials = (task for _, task in history.trials)
-    named = {k: Task(k, t.func, *t.args, **t.kwargs) for k, t in zip(keys, trials, strict=True)}
-    return needed_by(list(keys), {**history.graph, **named})
+def graph_with(history: History, tasks: Mapping[Any, Any]) -> Graph:
+    """The graph that gives the results of some of a history's tasks, under the keys given."""
+    named = {key: Task(key, t.func, *t.args, **t.kwargs) for key, t in tasks.items()}
+    return _needed_by(list(named), {**history.graph, **named})
 
 
 class _FrameFunctions(NamedTuple):

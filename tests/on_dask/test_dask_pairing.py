@@ -152,6 +152,10 @@ def test_frames_as_they_were_read(folder, read):
     assert_pairs_with_anything(read(folder), WHOLE)
 
 
+def test_a_ufunc_keeps_the_order(lazy):
+    assert score(WHOLE[XYZ], np.floor(lazy["label"] + 0.5)) == right()
+
+
 def test_files_that_are_read_in_any_order(folder):
     frame = dd.read_parquet(str(folder / "parquet"), filesystem="arrow")
     assert score(frame[XYZ], frame["label"]) == right()
@@ -213,6 +217,18 @@ def test_sides_that_were_computed_apart_are_refused(lazy, name):
 
 
 @on_a_cluster_too
+def test_arrays_made_by_hand_are_traced_too(lazy):
+    parts = persisted(joined(lazy)[XYZ]).to_delayed()
+    blocks = [da.from_delayed(dask.delayed(np.asarray)(p), (np.nan, 3), float) for p in parts]
+    unchecked = lazy[XYZ].map_partitions(lambda p: p[::-1].to_numpy(), enforce_metadata=False)
+    for X in da.concatenate(blocks), unchecked, dask.optimize(joined(lazy)[XYZ].values + 1)[0]:
+        with pytest.raises(ValueError, match=NO_ORDER):
+            score(X, LABELS)
+    X, mask = da.from_array(WHOLE[XYZ].to_numpy(), (200, 3)), WHOLE["key"].to_numpy() > 1
+    assert score(persisted(X[da.from_array(mask, 200)]), LABELS[mask]) == right(WHOLE[mask])
+
+
+@on_a_cluster_too
 def test_a_frame_that_was_persisted_twice(lazy):
     frame = REARRANGE["a function that renumbers"](lazy)
     first, second = persisted(frame), persisted(frame)
@@ -261,6 +277,16 @@ def test_predictions(lazy, predict):
         assert score(X, labels) == expected
     for array in X.values, persisted(joined(lazy)[XYZ].values.compute_chunk_sizes()):
         assert score(array, array.map_blocks(predict, drop_axis=1, dtype=int)) == expected
+
+
+@on_a_cluster_too
+def test_predictions_made_through_delayed(predict):
+    expected = right(WHOLE.assign(label=predict(WHOLE[XYZ])))
+    for frame in dd.from_pandas(WHOLE, 4), persisted(dd.from_pandas(WHOLE, 4).shuffle("key")):
+        X = frame[XYZ].to_dask_array(lengths=True)
+        blocks = zip(X.to_delayed().flat, X.chunks[0], strict=True)
+        labels = [da.from_delayed(dask.delayed(predict)(block), (n,), int) for block, n in blocks]
+        assert score(X, da.concatenate(labels)) == expected
 
 
 @on_a_cluster_too
