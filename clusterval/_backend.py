@@ -201,8 +201,8 @@ class InMemory:
             read_labels(reference, name, runner),
             read_labels(labels, other_name, runner),
         )
-        if len(first.column[0]) != len(second.column[0]):
-            check_lengths(**{name: len(first.column[0]), other_name: len(second.column[0])})
+        if first.column.n != second.column.n:
+            check_lengths(**{name: first.column.n, other_name: second.column.n})
         if noise.changes_tables:
             return self.count(
                 first.partition(runner), noise.marked(second.partition(runner)), noise, None

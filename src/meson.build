@@ -9,7 +9,7 @@ add_project_arguments(
   '-I' + meson.current_source_dir(),
   '-I' + meson.project_source_root(),
   '-Xboundscheck=False,wraparound=False,cdivision=True,initializedcheck=False',
-  '-Xauto_pickle=False,binding=False',
+  '-Xauto_pickle=False,binding=False,embedsignature=True',
   language: 'cython',
 )
 # clang-cl takes GCC's options only behind a prefix.
@@ -22,14 +22,38 @@ add_project_arguments(
   language: 'c',
 )
 
+instruction_sets = {'baseline': []}
+if host_machine.cpu_family() == 'x86_64'
+  avx2 = ['-mavx2', '-mfma']
+  avx512 = ['-mavx512f', '-mavx512dq', '-mavx512bw', '-mavx512vl']
+  instruction_sets += {
+    'avx2': avx2,
+    'avx512': avx2 + avx512 + cc.get_supported_arguments(gnu + '-mprefer-vector-width=512'),
+  }
+endif
+# A tile stays in registers only if every `cdef inline` function really is inlined.
+inline = ['-DCYTHON_INLINE=inline __attribute__((always_inline))']
+
 # Module name: [source, C flags].
 modules = {}
-foreach name : ['jobs', 'cpu', 'plan']
-  modules += {name: [files(name + '.pyx'), []]}
+foreach path : [
+  'core/cpu', 'core/jobs', 'general/sparse_centroids', 'silhouette/plan', 'partitions/assignment',
+  'partitions/counting', 'partitions/hashing', 'partitions/hypergeometric',
+]
+  modules += {path.split('/')[1]: [path + '.pyx', []]}
 endforeach
-subdir('geometry')
-subdir('metrics')
-subdir('partitions')
+foreach isa, flags : instruction_sets
+  foreach path : [
+    'dense/moments', 'extremes/extremes', 'general/general', 'silhouette/precomputed',
+    'silhouette/sorted_features',
+  ]
+    modules += {path.split('/')[1] + '_' + isa: [path + '.pyx', flags + inline]}
+  endforeach
+  modules += {
+    'dense_float64_' + isa: ['dense/dense.pyx', flags + inline],
+    'dense_float32_' + isa: ['dense/dense.pyx', flags + inline + ['-DSINGLE_PRECISION']],
+  }
+endforeach
 
 foreach name, recipe : modules
   py.extension_module(

@@ -21,13 +21,13 @@ from clusterval._dask.shuffle import Reader, sort_rows
 from clusterval._dask.tasks import Scheduler, Task, TaskPayload, Turns, merged, shared, task
 from clusterval._inputs.partition import Partition
 from clusterval._inputs.points import Points
+from clusterval._kernels.arguments import Groups
 from clusterval._kernels.plan import KeepNearer
 from clusterval._runtime.threads import one_thread
 from clusterval._stats.distances.means import MeanDistances
 from clusterval._stats.distances.measurers import measurer_for
 from clusterval._stats.distances.planner import ClusteringSlice, Planner
 from clusterval._stats.distances.pruning import Bounds
-from clusterval._stats.groups import Groups
 from clusterval._stats.moments import Moments
 from clusterval.typing import Codes, Floats, Integers, Mask
 
@@ -301,5 +301,6 @@ def _nearest_of(results: list[Measured], n: int, precision: str) -> MeanDistance
     found, runner = MeanDistances.unknown(n, precision), one_thread()
     for result in results:
         if result.nearest:
-            runner.run(KeepNearer(*result.nearest, found))
+            rows, clusters, distances = result.nearest
+            runner.run(KeepNearer(found, rows=rows, clusters=clusters, distances=distances))
     return found

@@ -14,13 +14,14 @@ from clusterval._dask.moments import GlobalMoments
 from clusterval._dask.tasks import TaskPayload, shared, task
 from clusterval._inputs.partition import Partition
 from clusterval._inputs.points import Points
+from clusterval._kernels.arguments import CandidateMask, Groups
 from clusterval._kernels.plan import Plan
 from clusterval._runtime.threads import one_thread
 from clusterval._stats.distances.means import TIE, Formula, MeanDistances
 from clusterval._stats.distances.measurers import measurer_for
 from clusterval._stats.distances.planner import ClusteringSlice
 from clusterval._stats.distances.pruning import Bounds
-from clusterval._stats.groups import Groups, group_rows
+from clusterval._stats.groups import group_rows
 from clusterval._stats.sampling import CELLS, Strata, cells_of, largest_error, rough_means
 from clusterval.typing import Codes, Floats, Integers, Mask
 
@@ -169,19 +170,19 @@ def _pick(
 
 
 def _sum_distances(chunk: Any, codes: Codes, model: GlobalMoments, queries: Queries) -> Floats:
-    """For each true cell of the demand, in order, the sum over the cluster's rows in this chunk."""
+    """For each true cell of `candidates`, in order, the sum over the cluster's rows here."""
     runner, (k, n_queries) = one_thread(), queries.candidates.shape
     points, partition = model.points(chunk, codes), _numbered(codes, k)
     points = replace(points, values=np.concatenate([points.values, queries.values]))
     members = group_rows(partition, runner)
     asking = Groups(len(codes) + np.arange(n_queries), np.array([0, n_queries]))
     n, n_needs = len(members.rows), int(np.count_nonzero(queries.candidates))
-    listed = np.append(members.rows, np.empty(n_needs + 1, np.int64))
-    sides = [(queries.candidates, range(k), range(1))]
-    plan = runner.run(Plan(members, asking, sides, n_needs, False, listed))
-    sums = np.zeros(plan.n_listed)
+    row_ids = np.append(members.rows, np.empty(n_needs + 1, np.int64))
+    masks = [CandidateMask(queries.candidates, range(k), range(1))]
+    plan = runner.run(Plan(masks, members=members, queries=asking, share=False, row_ids=row_ids))
+    sums = np.zeros(plan.n_row_ids)
     measurer = measurer_for(
         points, ClusteringSlice(partition, model.moments.counts, k), runner, "euclidean", ()
     )
-    measurer.add_sums(listed, plan.blocks, sums)
+    measurer.add_sums(row_ids, plan.blocks, sums)
     return sums[n:].copy()

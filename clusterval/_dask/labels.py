@@ -18,7 +18,7 @@ from clusterval._dask.tasks import Scheduler, on_rows, task
 from clusterval._inputs.containers import is_dask
 from clusterval._inputs.labels import check_label_shape, encode_labels, encode_reference, no_classes
 from clusterval._inputs.partition import LEFT_OUT, Labeling, Partition
-from clusterval._kernels.plan import FirstRows
+from clusterval._kernels.counting import FirstRows
 from clusterval._runtime.messages import muted
 from clusterval._runtime.threads import Runner, one_thread
 from clusterval._stats.groups import group_rows
@@ -139,7 +139,7 @@ def _distinct(labels: Any, n: int, argument: str, encode: Encoder) -> tuple[Any,
     """One row with each label, still in its own type, how many rows have it, and a probe."""
     check_length(len(labels), n, argument)
     partition = encode(labels, argument, runner := one_thread())
-    rows = runner.run(FirstRows(partition.codes, len(partition.sizes))).found
+    rows = runner.run(FirstRows(partition.codes, len(partition.sizes))).first_rows
     return labels.take(rows, axis=0), partition.sizes, _probe(partition)
 
 

@@ -17,7 +17,6 @@ from clusterval._stats.distances.angles import check_unit_rows, unit_rows
 from clusterval._stats.distances.means import MeanDistances
 from clusterval._stats.moments import (
     Moments,
-    centroid_targets,
     centroids_hi_lo,
     cluster_moments,
     hi_lo,
@@ -122,7 +121,7 @@ def merge_moments(chunks: list[ChunkMoments]) -> ChunkMoments:
     weights = np.concatenate([part.counts for part in chunks])
     partition = present(np.concatenate([part.clusters for part in chunks]).astype(np.int32))
     codes, d = partition.codes, parts.shape[2]
-    means = centroids_hi_lo(centroid_targets(parts), partition, one_thread(), weights)
+    means = centroids_hi_lo(Points(parts.reshape(len(parts), -1)), partition, one_thread(), weights)
     centroids = hi_lo(means[:, 0, :d], means[:, 1, :d] + means[:, 0, d:])
     offsets = (parts - centroids[codes]).sum(axis=1)
     spreads += np.einsum("cf,cf->c", offsets, offsets)
@@ -175,7 +174,5 @@ def _power_means(
 def mean_squares(chunk: Any, codes: Codes, model: GlobalMoments) -> MeanDistances:
     """The mean squared distances of a chunk's rows."""
     moments, points, rows = model.moments, model.points(chunk, codes), np.flatnonzero(codes >= 0)
-    scales = (moments.scale,) * 2
-    return nearest_centroids(
-        points, codes, rows, moments, moments.mean_sq_radius, one_thread(), scales
-    )
+    pairs, scales = moments.to_centroids(points), (moments.scale,) * 2
+    return nearest_centroids(pairs, codes, rows, moments.mean_sq_radius, one_thread(), scales)

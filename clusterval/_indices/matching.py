@@ -58,8 +58,17 @@ def best_assignment(table: CountTable) -> NDArray[np.intp]:
         prices = np.maximum.reduceat(weights, starts[:-1])
         is_best = weights == prices.take(table.rows)
         with Runner(table.n_jobs, progress=False) as runner:
-            runner.run(Peel(table.rows[is_best], table.columns[is_best], n_clusters, partners))
-            runner.run(Assign(starts, table.columns, weights, n_clusters, partners, prices))
+            rows, columns = table.rows[is_best], table.columns[is_best]
+            runner.run(Peel(partners, rows=rows, columns=columns, n_columns=n_clusters))
+            job = Assign(
+                partners,
+                starts=starts,
+                columns=table.columns,
+                weights=weights,
+                prices=prices,
+                n_columns=n_clusters,
+            )
+            runner.run(job)
     return np.flatnonzero(partners.take(table.rows) == table.columns)
 
 

@@ -26,14 +26,10 @@ def check_container(value: Any, argument: str) -> None:
     object whose items are objects of its own kind takes minutes.
     """
     for depth in range(4):
-        kind = type(value)
-        if any(hasattr(value, name) for name in ARRAY_PROTOCOLS) or not hasattr(
-            kind, "__getitem__"
-        ):
-            return
-        if isinstance(value, str | bytes | memoryview | Number) or (
-            depth and isinstance(value, dict)
-        ):
+        kind, is_array = type(value), any(hasattr(value, name) for name in ARRAY_PROTOCOLS)
+        is_item = isinstance(value, str | bytes | memoryview | Number)
+        is_item = is_item or not hasattr(kind, "__getitem__")
+        if is_array or is_item or (depth and isinstance(value, dict)):
             return
         if not isinstance(value, Sequence):
             raise ValueError(
@@ -92,7 +88,7 @@ def check_column_types(X: Any) -> None:
 
 
 def _may_hold_numbers(kind: Any) -> bool:
-    """Cells of a column of objects are checked as they are read."""
+    """Whether a column's type allows numbers. Objects pass, and are checked cell by cell later."""
     if is_a(kind, "polars", "DataType"):
         return bool(kind.is_numeric() or str(kind) in ("Boolean", "Object"))
     if is_a(kind, "pyarrow", "DataType"):

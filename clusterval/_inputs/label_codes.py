@@ -15,24 +15,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clusterval._inputs.partition import Partition
-from clusterval._kernels.counting import Renumber, Tally, sampled_bounds
+from clusterval._kernels.counting import Column, Renumber, Tally, sampled_bounds
 from clusterval._kernels.hashing import NumberBytes, as_integers, number_objects
 from clusterval._runtime.messages import MUTED, RowError, warn
 from clusterval._runtime.threads import Runner
 from clusterval.typing import Codes, Mask
 
-Column = tuple[NDArray[Any], int, int]
-"""(values, low, span): contiguous integers, where `value - low` is a code below `span`."""
-
 
 @dataclass(slots=True)
 class LabelCodes:
-    """Rows share a code exactly when their labels are equal. Some codes may be empty."""
+    """Rows share a code exactly when their labels are equal. Some codes may have no rows."""
 
     column: Column
+    """Shape (n,): integers for which `value - low` is a code below `span`."""
     names: Callable[[], NDArray[Any]]
-    """Gives each code's label. A score needs none, so they are made on demand."""
+    """Returns each code's label, in shape (span,). A score needs none, so this is a function."""
     in_order: bool
+    """Whether the codes are in the sorted order of their labels."""
     measure: Callable[[], "LabelCodes"] | None = None
     """If the span is a guess, this makes the codes again from every row."""
 
@@ -45,7 +44,7 @@ class LabelCodes:
         job = runner.run(Renumber(self.column, _positions(order, len(order))))
         if job.escaped:
             return measured(self)[0].in_label_order(runner)
-        return LabelCodes((job.codes, 0, len(order)), lambda: names.take(order), True)
+        return LabelCodes(Column(job.codes, 0, len(order)), lambda: names.take(order), True)
 
     def partition(self, runner: Runner) -> Partition:
         """Number the occupied codes in label order."""
@@ -54,15 +53,14 @@ class LabelCodes:
         if tally.escaped:
             return measured(coded)[0].partition(runner)
         sizes, names, positions = tally.totals(), coded.names(), None
-        values, low, span = coded.column
-        kept = sizes.nonzero()[0]
-        if len(kept) < span:
+        column, kept = coded.column, sizes.nonzero()[0]
+        if len(kept) < column.span:
             sizes, names = sizes.take(kept), names.take(kept)
             if kept[-1] - kept[0] < len(kept):
-                low += int(kept[0])
+                column = Column(column.values, column.low + int(kept[0]), len(kept))
             else:
-                positions = _positions(kept, span)
-        return Partition(runner.run(Renumber((values, low, span), positions)).codes, names, sizes)
+                positions = _positions(kept, column.span)
+        return Partition(runner.run(Renumber(column, positions)).codes, names, sizes)
 
 
 def measured(*labelings: LabelCodes) -> list[LabelCodes]:
@@ -78,7 +76,7 @@ def given_codes(
     """Use another library's codes, which run from 0 to below `span`."""
     if not (codes.flags.c_contiguous and codes.flags.aligned):
         codes = codes.copy()
-    return LabelCodes((codes, 0, span), names, in_order)
+    return LabelCodes(Column(codes, 0, span), names, in_order)
 
 
 def _positions(occupied: NDArray[np.intp], span: int) -> Codes:
@@ -91,6 +89,7 @@ def _positions(occupied: NDArray[np.intp], span: int) -> Codes:
 FREE_SPAN, SPAN_PER_ROW = 256, 2
 MAX_SPAN = 2**31 - 1
 # The range of more integers than this is guessed from a sample, which saves a pass over them.
+# With a plain min and max, the ARI of a million labels takes nearly twice as long.
 GUESS_ABOVE, SAMPLED_ROWS = 16_384, 1024
 # Room in a guessed range for rare labels: a wider one makes a larger table.
 LEAST_MARGIN = 16
@@ -140,7 +139,7 @@ def list_codes(items: list[Any], argument: str, runner: Runner) -> LabelCodes:
             )
         refuse_missing(np.array([is_missing(name) for name in names])[codes], argument)
         _warn_of_scores(np.array([name for name in names if isinstance(name, FLOATS)]), argument)
-    return LabelCodes((codes, 0, len(names)), lambda: _as_array(names, types), False)
+    return LabelCodes(Column(codes, 0, len(names)), lambda: _as_array(names, types), False)
 
 
 class MissingLabelError(RowError):
@@ -179,7 +178,7 @@ def _integer_codes(
     if span > FREE_SPAN + SPAN_PER_ROW * n or span > MAX_SPAN:
         return _hashed_codes(array, argument, runner)
     return LabelCodes(
-        (signed, low, span),
+        Column(signed, low, span),
         lambda: np.arange(low, high + 1, dtype=np.int64).astype(dtype, copy=False),
         low >= 0 or signed is array,
         measure,
@@ -196,7 +195,7 @@ def _guessed_bounds(signed: NDArray[Any]) -> tuple[int, int]:
 
 def _hashed_codes(array: NDArray[Any], argument: str, runner: Runner) -> LabelCodes:
     dtype, kind = array.dtype, array.dtype.kind
-    codes, first_rows = runner.run(NumberBytes(array.view(np.uint8), dtype.itemsize)).arrays()
+    codes, first_rows = runner.run(NumberBytes(array.view(np.uint8), width=dtype.itemsize)).arrays()
     if kind in "fmM":
         names = array.take(first_rows)
         if np.isnan(names).any():
@@ -205,7 +204,7 @@ def _hashed_codes(array: NDArray[Any], argument: str, runner: Runner) -> LabelCo
             if np.count_nonzero(names == 0) == 2:
                 return array_codes(array + 0, argument, runner)  # Turns -0.0 into 0.0.
             _warn_of_scores(names, argument)
-    return LabelCodes((codes, 0, len(first_rows)), lambda: array.take(first_rows), False)
+    return LabelCodes(Column(codes, 0, len(first_rows)), lambda: array.take(first_rows), False)
 
 
 def is_missing(name: Any) -> bool:

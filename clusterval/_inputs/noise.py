@@ -55,8 +55,8 @@ class Noise:
         """Which of a labeling's distinct labels mean noise; None if none does."""
         if self.policy == "cluster":
             return None
-        found = _by_convention(names) if self.label is None else _named(names, self.label)
-        return found if found is not None and found.any() else None
+        is_noise = _by_convention(names) if self.label is None else _named(names, self.label)
+        return is_noise if is_noise is not None and is_noise.any() else None
 
     def doubts(self, marked: Labeling) -> list[str]:
         """For a report: why no row was taken as noise, where the user may have expected some."""
@@ -122,14 +122,14 @@ def _by_convention(names: NDArray[Any]) -> Mask | None:
 def _named(names: NDArray[Any], label: Any) -> Mask:
     """The labels equal to this one. The number 0 also names the text "0", and the reverse."""
     items = list(names) if names.dtype.kind in "mM" else names.tolist()
-    found = np.array([bool(np.all(name == label)) for name in items], bool)
-    if not found.any() and (number := _whole_number(label)) is not None:
-        found = np.array([_whole_number(name) == number for name in items], bool)
-    if not found.any() and isinstance(label, str):
+    is_noise = np.array([bool(np.all(name == label)) for name in items], bool)
+    if not is_noise.any() and (number := _whole_number(label)) is not None:
+        is_noise = np.array([_whole_number(name) == number for name in items], bool)
+    if not is_noise.any() and isinstance(label, str):
         for name in items:
             if isinstance(name, str) and name.strip().casefold() == label.strip().casefold():
                 raise ValueError(f"no row has the noise_label {label!r}; did you mean {name!r}?")
-    return found
+    return is_noise
 
 
 def _as_numbers(names: NDArray[Any]) -> NDArray[Any] | None:

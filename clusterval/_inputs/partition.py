@@ -61,9 +61,8 @@ class Partition(Labeling):
     @property
     def scored(self) -> Integers | slice:
         """Selects the rows that are not left out; without a copy, if that is all of them."""
-        return (
-            slice(None) if self.sizes.sum() == len(self.codes) else np.flatnonzero(self.codes >= 0)
-        )
+        is_all = self.sizes.sum() == len(self.codes)
+        return slice(None) if is_all else np.flatnonzero(self.codes >= 0)
 
     def with_codes(self, codes: Codes) -> "Partition":
         """The same clusters on other rows, less any cluster that none of those rows is in."""
@@ -79,11 +78,9 @@ class Partition(Labeling):
         return self.with_codes(np.where(dropped, LEFT_OUT, self.codes))
 
     def without_noise(self) -> "Partition":
-        """See `Labeling`."""
         return self if self.is_noise is None else self.without_rows(self.is_noise[self.codes])
 
     def with_noise_as_singletons(self) -> "Partition":
-        """See `Labeling`."""
         if self.is_noise is None:
             return self
         repeats = np.where(self.is_noise, self.sizes, 1)
@@ -108,7 +105,7 @@ class Clustering(Generic[AnyLabeling]):
         self.index = index
         """The pandas index that per-row results carry, if the input had one."""
         self.counts: Floats = counts
-        """Each cluster's total weight."""
+        """Shape (k,): each cluster's total weight."""
         self.total = float(counts.sum())
         self.sizes = counts
         """Like `counts`, but 1 for a noise singleton: each repeat of it is a cluster of its own."""
@@ -121,9 +118,8 @@ class Clustering(Generic[AnyLabeling]):
     @property
     def coverage(self) -> float:
         """The share of the rows that are not left out as noise."""
-        return self.total / (
-            len(self.partition.codes) if self.weights is None else float(self.weights.sum())
-        )
+        n = len(self.partition.codes) if self.weights is None else float(self.weights.sum())
+        return self.total / n
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -178,7 +174,7 @@ def check_weights(sample_weight: Any, n: int) -> Floats:
 
 
 def cluster_counts(partition: Labeling, weights: Floats | None) -> Floats:
-    """Each cluster's total weight."""
+    """Shape (k,): each cluster's total weight."""
     if weights is None:
         return partition.sizes.astype(np.float64)
     return np.bincount(partition.codes + 1, weights)[1:].astype(np.float64, copy=False)

@@ -19,6 +19,7 @@ from clusterval._inputs.containers import (
     column_names,
     refuse_dask,
 )
+from clusterval._kernels.arguments import Rows
 from clusterval._runtime.machine import kernels
 from clusterval._runtime.messages import RowError
 from clusterval._runtime.threads import Runner
@@ -34,19 +35,13 @@ CHUNK = 1 << 17
 
 
 @dataclass(frozen=True, eq=False)
-class Points:
-    """Finite rows, and how kernels should read them."""
+class Points(Rows):
+    """Rows of X that have been checked to be finite, and what the check found."""
 
-    values: NDArray[np.floating[Any]]
-    """C-contiguous float32 or float64, n by d. Often the user's own array."""
-    scale: float = 1.0
-    """A power of two that kernels multiply by, so that no distance overflows or underflows."""
     precision: str = "float64"
     """The type in which pairs of points are measured."""
     may_underflow: bool = False
     """Whether the magnitudes span too much for any one scale."""
-    normalizers: Floats | None = None
-    """If given, kernels read each row at unit length, and ignore `scale`."""
     is_copy: bool = True
     """Whether these rows take up the memory allowed for a copy of X, or are the user's own."""
 
@@ -61,7 +56,7 @@ def check_points(X: Any, runner: Runner) -> Points:
 
 def magnitude_range(values: NDArray[np.floating[Any]], runner: Runner) -> tuple[float, float]:
     """The least magnitude other than 0, and the largest. What is not finite is refused."""
-    magnitudes = runner.run(kernels("moments").Magnitudes(values)).found
+    magnitudes = runner.run(kernels("moments").Magnitudes(Rows(values))).magnitudes
     largest = float(magnitudes.max())
     if not math.isfinite(largest):
         raise _first_not_finite(values)

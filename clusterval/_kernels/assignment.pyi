@@ -1,24 +1,17 @@
-import numpy as np
-from numpy.typing import NDArray
-
 from clusterval._kernels.jobs import Job
+from clusterval.typing import Codes, Floats, Integers
+
+class Peel(Job):
+    def __init__(self, partners: Codes, *, rows: Codes, columns: Codes, n_columns: int) -> None: ...
 
 class Assign(Job):
     def __init__(
         self,
-        starts: NDArray[np.int64],
-        columns: NDArray[np.int32],
-        weights: NDArray[np.float64],
+        partners: Codes,
+        *,
+        starts: Integers,
+        columns: Codes,
+        weights: Floats,
+        prices: Floats,
         n_columns: int,
-        partners: NDArray[np.int32],
-        prices: NDArray[np.float64],
-    ) -> None: ...
-
-class Peel(Job):
-    def __init__(
-        self,
-        rows: NDArray[np.int32],
-        columns: NDArray[np.int32],
-        n_columns: int,
-        partners: NDArray[np.int32],
     ) -> None: ...

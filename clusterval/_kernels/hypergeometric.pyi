@@ -1,13 +1,6 @@
-import numpy as np
-from numpy.typing import NDArray
-
+from clusterval._kernels.arguments import Structs
 from clusterval._kernels.jobs import Job
 
 class ExpectedInformation(Job):
-    def __init__(
-        self,
-        classes: NDArray[np.float64],
-        clusters: NDArray[np.float64],
-        n: float,
-        sums: NDArray[np.float64],
-    ) -> None: ...
+    def __init__(self, classes: Structs, clusters: Structs, *, n: float) -> None: ...
+    def totals(self) -> dict[str, float]: ...

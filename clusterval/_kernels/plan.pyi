@@ -1,47 +1,23 @@
-from collections.abc import Sequence
-
-import numpy as np
-from numpy.typing import NDArray
-
+from clusterval._kernels.arguments import CandidateMask, Groups, MeanArrays, Structs
 from clusterval._kernels.jobs import Job
-from clusterval._stats.distances.means import MeanDistances
-from clusterval._stats.groups import Groups
-
-class Group(Job):
-    def __init__(
-        self,
-        codes: NDArray[np.int32],
-        rows: NDArray[np.int64] | None,
-        cursors: NDArray[np.int64],
-        out: NDArray[np.int64],
-    ) -> None: ...
-
-class FirstRows(Job):
-    found: NDArray[np.int64]
-    def __init__(self, codes: NDArray[np.int32], k: int) -> None: ...
+from clusterval.typing import Floats, Integers
 
 class Plan(Job):
-    blocks: NDArray[np.int64]
-    n_listed: int
+    blocks: Structs
+    n_row_ids: int
     n_pairs: float
     def __init__(
         self,
+        masks: list[CandidateMask],
+        *,
         members: Groups,
         queries: Groups,
-        sides: Sequence[tuple[NDArray[np.bool_], range, range]],
-        n_needs: int,
         share: bool,
-        listed: NDArray[np.int64],
+        row_ids: Integers,
     ) -> None: ...
-    def read_back(
-        self, sums: NDArray[np.float64], counts: NDArray[np.float64], found: MeanDistances
-    ) -> None: ...
+    def read_back(self, *, sums: Floats, counts: Floats, means: MeanArrays) -> None: ...
 
 class KeepNearer(Job):
     def __init__(
-        self,
-        rows: NDArray[np.int64],
-        clusters: NDArray[np.int64],
-        means: NDArray[np.float64],
-        found: MeanDistances,
+        self, means: MeanArrays, *, rows: Integers, clusters: Integers, distances: Floats
     ) -> None: ...

@@ -1,274 +1,221 @@
-"""The modules that are built once for each instruction set, as `runtime.dispatch` returns them."""
+"""The modules that are built once for each instruction set, as `machine.kernels` returns them."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
-from clusterval._inputs.points import Points
+from clusterval._kernels.arguments import (
+    Cells,
+    ClusterShapes,
+    FeatureTables,
+    Groups,
+    MeanArrays,
+    MixedRows,
+    Pairs,
+    Rows,
+    SortedFeatures,
+    Structs,
+    TargetClusters,
+)
 from clusterval._kernels.jobs import Job
-from clusterval._stats.distances.means import MeanDistances
-from clusterval._stats.groups import Groups
-
-Floats: TypeAlias = NDArray[np.float64]
-Indices: TypeAlias = NDArray[np.int64]
-Codes: TypeAlias = NDArray[np.int32]
+from clusterval.typing import Codes, Floats, Integers, Mask
 
 class MomentsModule:
     class Magnitudes(Job):
-        found: NDArray[np.floating[Any]]
-        def __init__(self, values: NDArray[np.floating[Any]]) -> None: ...
+        magnitudes: Floats
+        def __init__(self, rows: Rows) -> None: ...
 
     class Normalizers(Job):
-        def __init__(self, points: Points, centre: bool, out: Floats) -> None: ...
+        normalizers: Structs
+        def __init__(self, rows: Rows, *, centre: bool) -> None: ...
 
     class Gather(Job):
-        def __init__(self, points: Points, chosen: Indices, out: Floats) -> None: ...
+        values: Floats
+        def __init__(self, rows: Rows, row_ids: Integers) -> None: ...
 
     class Offsets(Job):
         def __init__(
-            self, points: Points, weights: Floats | None, codes: Codes, pivots: Floats, out: Floats
+            self, rows: Rows, *, weights: Floats | None, codes: Codes, pivots: Floats, out: Floats
         ) -> None: ...
 
     class Radii(Job):
         def __init__(
             self,
-            points: Points,
+            rows: Rows,
+            *,
             weights: Floats | None,
             codes: Codes,
-            centroids: Points,
+            centroids: Floats,
             out: Floats,
             skews: Floats | None,
             radii: Floats | None,
         ) -> None: ...
 
-class PairsModule:
-    def nanoseconds_per_pair(self, form: str, d: int) -> float: ...
-    def triangle_size(self, side: int) -> int: ...
-    COVARIANCE_LIMIT: int
+class PairModule:
+    """What the dense and the general kernel both have."""
+
+    def nanoseconds_per_pair(self, pairs: Pairs[Any]) -> float: ...
+
     class BlockSums(Job):
+        undefined: tuple[int, int] | None
         def __init__(
-            self,
-            points: Points,
-            weights: Floats | None,
-            form: str,
-            p: float,
-            listed: Indices,
-            blocks: Indices,
-            sums: Floats,
+            self, pairs: Pairs[Any], *, row_ids: Integers, blocks: Structs, sums: Floats
         ) -> None: ...
         def next_wave(self) -> bool: ...
 
     class Nearest(Job):
+        undefined: tuple[int, int] | None
         def __init__(
             self,
-            points: Points,
-            queries: Indices,
+            pairs: Pairs[Any],
+            *,
+            queries: Integers,
             codes: Codes,
-            target_points: Points,
-            target_rows: Indices,
-            weights: Floats | None,
-            form: str,
-            p: float,
-            first_cluster: int,
-            stops: Indices,
-            counts: Floats,
-            extras: Floats | None,
-            found: MeanDistances,
+            clusters: TargetClusters,
+            means: MeanArrays,
         ) -> None: ...
 
-    class MutualNearest(PairsModule.Nearest):
+class GeneralModule(PairModule):
+    class Distances(Job):
+        distances: Floats
+        def __init__(
+            self, pairs: Pairs[MixedRows], *, queries: Integers, targets: Integers
+        ) -> None: ...
+
+class DenseModule(PairModule):
+    COVARIANCE_LIMIT: int
+    def triangle_size(self, side: int) -> int: ...
+
+    class MutualNearest(Job):
         def __init__(
             self,
-            points: Points,
-            members: Groups,
+            pairs: Pairs[Rows],
+            *,
             codes: Codes,
-            weights: Floats | None,
-            form: str,
-            p: float,
-            counts: Floats,
-            firsts: Indices,
-            found: MeanDistances,
+            clusters: TargetClusters,
+            firsts: Integers,
+            means: MeanArrays,
         ) -> None: ...
         def next_round(self) -> bool: ...
 
     class Products(Job):
-        found: Floats
-        def __init__(self, left: Points, right: Points) -> None: ...
+        products: Floats
+        def __init__(self, left: Rows, right: Rows) -> None: ...
 
     class Rivals(Job):
-        found: Indices
-        def __init__(self, centroids: Points, scatters: Floats) -> None: ...
+        rivals: Integers
+        def __init__(self, centroids: Rows, scatters: Floats) -> None: ...
 
     class Candidates(Job):
+        candidates: Mask
         def __init__(
             self,
-            points: Points,
-            queries: Indices,
+            rows: Rows,
+            bounds: ClusterShapes,
+            *,
+            queries: Integers,
+            clusters: range,
+            ceilings: MeanArrays,
             codes: Codes,
-            centroids: Points,
-            clusters: Indices,
-            shapes: Floats,
-            ceilings: Floats,
-            demand: NDArray[np.bool_],
         ) -> None: ...
 
     class Refine(Job):
         def __init__(
             self,
-            points: Points,
-            queries: Indices,
-            centroids: Points,
-            first_cluster: int,
-            shapes: Floats,
-            skews: Floats | None,
-            slots: Indices,
-            covariances: NDArray[np.floating[Any]] | None,
-            ceilings: Floats,
-            likeliest: Indices,
-            demand: NDArray[np.bool_],
+            rows: Rows,
+            bounds: ClusterShapes,
+            *,
+            queries: Integers,
+            clusters: range,
+            ceilings: MeanArrays,
+            candidates: Mask,
         ) -> None: ...
 
     class Covariances(Job):
         def __init__(
             self,
-            points: Points,
+            rows: Rows,
+            bounds: ClusterShapes,
+            *,
             weights: Floats | None,
-            groups: Groups,
-            clusters: Indices,
-            centroids: Points,
-            counts: Floats,
+            members: Groups,
+            clusters: Integers,
             n_queries: int,
-            shapes: Floats,
-            slots: Indices,
-            covariances: NDArray[np.floating[Any]] | None,
         ) -> None: ...
 
 class ExtremesModule:
-    class Rearrangement(Job):
-        found: Indices
+    class Sort(Job):
+        order: Integers
+        def __init__(self, rows: Rows, groups: Groups, *, keys: Floats | None = None) -> None: ...
 
-    class Sort(ExtremesModule.Rearrangement):
-        def __init__(self, points: Points, groups: Groups, keys: Floats | None) -> None: ...
-
-    class Cut(ExtremesModule.Rearrangement):
-        def __init__(self, points: Points, groups: Groups, most: int, opens: Any) -> None: ...
+    class Cut(Job):
+        order: Integers
+        is_start: Mask
+        def __init__(self, rows: Rows, groups: Groups, *, max_size: int) -> None: ...
 
     class Farthest(Job):
-        found: Floats
-        def __init__(
-            self,
-            points: Points,
-            form: str,
-            p: float,
-            listed: Indices,
-            spans: Indices,
-            ends: Indices,
-        ) -> None: ...
+        largest: Floats
+        def __init__(self, pairs: Pairs[Rows], *, row_ids: Integers, spans: Structs) -> None: ...
 
     class Balls(Job):
-        def __init__(
-            self,
-            points: Points,
-            groups: Groups,
-            radii: Floats | None,
-            centres: Floats | None = None,
-        ) -> None: ...
+        radii: Floats
+        centres: Floats
+        def __init__(self, rows: Rows, groups: Groups, *, keep_centres: bool = False) -> None: ...
 
     class Separations(Job):
         def __init__(
             self,
-            points: Points,
-            form: str,
-            p: float,
-            cells: Any,
+            pairs: Pairs[Rows],
+            *,
+            cells: Cells,
             codes: Codes,
-            cores: Floats | None,
+            core_distances: Floats | None,
             least: Floats,
-            overall: Any,
-            guess: Any,
+            overall: bool,
+            guess: bool,
         ) -> None: ...
 
-    class Cores(Job):
+    class CoreDistances(Job):
+        core_distances: Floats
         def __init__(
-            self,
-            points: Points,
-            form: str,
-            zero: float,
-            listed: Indices,
-            spans: Indices,
-            out: Floats,
+            self, pairs: Pairs[Rows], *, row_ids: Integers, spans: Structs, zero: float
         ) -> None: ...
 
     class SpanningTrees(Job):
         sparseness: Floats
-        internal: NDArray[np.bool_]
+        internal: Mask
         out_of_memory: bool
-        def __init__(self, points: Points, groups: Groups, cores: Floats) -> None: ...
+        def __init__(self, rows: Rows, groups: Groups, *, core_distances: Floats) -> None: ...
 
-class PanelsModule:
-    class PanelJob(Job):
-        undefined: Indices
-
-    class PieceSums(PanelsModule.PanelJob):
-        def __init__(self, pairs: Any, listed: Indices, pieces: Indices) -> None: ...
-        def collect(self, sums: Floats) -> None: ...
-
-    class Fill(PanelsModule.PanelJob):
-        found: Floats
-        def __init__(self, pairs: Any, queries: Indices, targets: Indices) -> None: ...
-
-    class Nearest(PanelsModule.PanelJob):
+class SortedFeaturesModule:
+    GROUP_WIDTH: int
+    class AddFeatures(Job):
         def __init__(
             self,
-            pairs: Any,
-            queries: Indices,
-            codes: Codes,
-            targets: Indices,
-            first: int,
-            stops: Indices,
-            counts: Floats,
-            extras: Floats | None,
-            found: MeanDistances,
-        ) -> None: ...
-
-class SweepsModule:
-    GROUP: int
-    class Sweep(Job):
-        def __init__(
-            self,
-            tables: Floats,
-            first: int,
-            codes: Codes,
-            counts: Floats,
+            tables: FeatureTables,
+            *,
+            features: SortedFeatures,
             weights: Floats | None,
-            features: Any,
             hamming: bool,
         ) -> None: ...
 
-    class Close(Job):
-        def __init__(
-            self, tables: Floats, first: int, codes: Codes, counts: Floats, found: MeanDistances
-        ) -> None: ...
+    class ReadTables(Job):
+        def __init__(self, tables: FeatureTables, means: MeanArrays) -> None: ...
 
-class GivenModule:
-    class Pass(Job):
-        flaws: Indices
+class PrecomputedModule:
+    class ReadMatrix(Job):
+        flaw: tuple[int, int] | None
         def __init__(
             self,
-            matrix: Any,
-            rows: Indices,
+            matrix: NDArray[Any],
+            *,
+            row_ids: Integers,
             codes: Codes,
-            weights: Floats | None,
+            weights: Floats,
             counts: Floats,
             tolerance: float,
             floor: float,
-            found: MeanDistances,
+            n_groups: int,
+            means: MeanArrays,
         ) -> None: ...
-
-    class Waves(GivenModule.Pass):
-        def prepare(self, max_blocks: int) -> None: ...
-        def next_wave(self) -> bool: ...
-
-    class Bands(GivenModule.Pass):
-        def prepare(self) -> None: ...
+        def next_round(self) -> bool: ...

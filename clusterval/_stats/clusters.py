@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from clusterval._inputs.data import MetricData
 from clusterval._inputs.partition import Clustering, Partition
 from clusterval._inputs.points import TOP_EXPONENT, Points, SparsePoints, check_points
+from clusterval._kernels.arguments import Groups, Pairs
 from clusterval._runtime.messages import RowError
 from clusterval._runtime.threads import Runner
 from clusterval._stats.distances import measurers
@@ -18,7 +19,7 @@ from clusterval._stats.distances.means import Formula, MeanDistances, Method
 from clusterval._stats.distances.planner import Measurer
 from clusterval._stats.distances.pruning import Bounds
 from clusterval._stats.distances.select import method_for
-from clusterval._stats.groups import Groups, group_rows
+from clusterval._stats.groups import group_rows
 from clusterval._stats.moments import Moments, cluster_moments, nearest_centroids, radius_sums
 from clusterval._stats.row_scores import RowScores, RowScoresInMemory, weighted_mean
 from clusterval._stats.sampling import Population, RowsInMemory
@@ -52,18 +53,18 @@ class ClusterStatistics:
         self._method: Method | None = None
         takes_squares = data.distance.measures == "length" and data.distance.extremes != "direct"
         if takes_squares and isinstance(data.rows, Points) and data.rows.may_underflow:
-            self.moments()  # Refuses what no scale can hold.
+            self.moments()  # Raises if the squares would underflow.
 
     def on(self, data: MetricData) -> "ClusterStatistics":
         """The same clustering, of transformed rows."""
         return ClusterStatistics(data, self.clustering, self.runner, self.measurer_for)
 
     def like_data(self, data: MetricData) -> MetricData:
-        """Transformed rows, set to be shared among labelings if X is."""
+        """`data`, set to keep what is prepared from it for other labelings, if X does."""
         return data if self.data.prepared is None else data.shared()
 
     def shared(self, name: str, make: Callable[[], Value], *, by_any: bool = False) -> Value:
-        """`make()`, once for all labelings that leave out the same rows, or for all if `by_any`."""
+        """Cache `make()` for labelings that leave out the same rows, or for all if `by_any`."""
         if (prepared := self.data.prepared) is None:
             return make()
         left_out = b"" if by_any else np.packbits(self.clustering.partition.codes < 0).tobytes()
@@ -138,7 +139,7 @@ class ClusterStatistics:
         return moments
 
     def bounds(self, n_queries: int = 0) -> Bounds:
-        """What the moments say of each cluster's shape, as tight as that many queries repay."""
+        """Bounds on mean distances to each cluster, tightened as far as `n_queries` rows repay."""
         if self._bounds is None:
             self._bounds = Bounds(self.moments(skews=True))
         if n_queries:
@@ -186,17 +187,16 @@ class ClusterStatistics:
         scales: tuple[float, ...] = (),
         points: Points | None = None,
     ) -> MeanDistances:
-        """Mean squared distances. Dense moments are of `points`, by default X's."""
+        """Mean squared distances to clusters, from the moments of `points` (by default, X)."""
         codes, rows = self.clustering.partition.codes, self.scored_rows if rows is None else rows
         if isinstance(moments, SparseMoments):
-            return moments.nearest_centroids(codes, rows, self.runner, scales)
-        points = points or self.points
-        return nearest_centroids(
-            points, codes, rows, moments, moments.mean_sq_radius, self.runner, scales
-        )
+            pairs: Pairs[Any] = Pairs(moments.rows, moments.centres, "sqeuclidean")
+        else:
+            pairs = moments.to_centroids(points or self.points)
+        return nearest_centroids(pairs, codes, rows, moments.mean_sq_radius, self.runner, scales)
 
     def scatters(self, q: float) -> Floats:
-        """Each cluster's power mean, of order q, of the distances to its centroid."""
+        """Shape (k,): the power mean, of order q, of each cluster's distances to its centroid."""
         if q == 2:
             return np.sqrt(self.moments().mean_sq_radius)
         return self.moments().mean_radius if q == 1 else self._power_mean_radii(q)
@@ -214,13 +214,9 @@ class ClusterStatistics:
 
 
 def power_means(
-    values: Floats,
-    codes: NDArray[Any],
-    weights: Floats | None,
-    counts: Floats,
-    q: float,
+    values: Floats, codes: NDArray[Any], weights: Floats | None, counts: Floats, q: float
 ) -> Floats:
-    """Each cluster's weighted power mean, of order q, of its values."""
+    """Shape (k,): each cluster's weighted power mean, of order q, of one value a row."""
     # Powers are taken of shares of the largest value, so that none overflows.
     largest = np.zeros(len(counts))
     np.maximum.at(largest, codes, values)

@@ -11,7 +11,8 @@ from clusterval._inputs.label_codes import LabelCodes, given_codes, measured
 from clusterval._inputs.noise import Noise
 from clusterval._inputs.pairing import check_lengths
 from clusterval._inputs.partition import LEFT_OUT, Labeling, Partition
-from clusterval._kernels.counting import Cells, Pack, Tally, sum_of_squares
+from clusterval._kernels.arguments import GROUP_SIZE, Structs, structs
+from clusterval._kernels.counting import OccupiedCells, Pack, Tally, sum_of_squares
 from clusterval._kernels.hypergeometric import ExpectedInformation
 from clusterval._runtime.machine import check_n_jobs
 from clusterval._runtime.threads import Runner
@@ -93,17 +94,18 @@ def expected_entropies(
     # A fixed order makes the result symmetric to the last bit; the longer side makes the tasks.
     swap = (len(classes), classes.tobytes()) < (len(clusters), clusters.tobytes())
     more, fewer = (clusters, classes) if swap else (classes, clusters)
-    sums = np.empty((len(more), 3))
-    runner.run(ExpectedInformation(more, fewer, n, sums))
-    mutual, *left = (total / n for total in sums.sum(axis=0).tolist())
+    totals = runner.run(ExpectedInformation(more, fewer, n=n)).totals()
+    left = totals["class_given_cluster"] / n, totals["cluster_given_class"] / n
+    mutual = totals["mutual"] / n
     return Entropies(observed.classes, observed.clusters, left[swap], left[not swap], mutual)
 
 
-def _distinct(sizes: NDArray[Any], n: int) -> Floats:
-    """The kernel's five numbers for each distinct size."""
+def _distinct(sizes: NDArray[Any], n: int) -> Structs:
+    """A `GROUP_SIZE` for each distinct size of group, among n rows."""
     distinct, repeats = np.unique(sizes, return_counts=True)
     size, rest = distinct.astype(float), (n - distinct).astype(float)
-    return np.array([size, rest, repeats, np.log(size), np.log1p(rest / size)]).T.copy()
+    logs = {"log_size": np.log(size), "surprise": np.log1p(rest / size)}
+    return structs(GROUP_SIZE, size=size, rest=rest, repeats=repeats, **logs)
 
 
 # Up to this many cells a row of input, scanning a dense table is faster than sorting the rows.
@@ -170,19 +172,16 @@ class CountTable:
         """Count two equally long labelings. Unless `named`, groups are numbered in any order."""
         if named:
             first, second = first.in_label_order(runner), second.in_label_order(runner)
-        n = len(first.column[0])
-        is_dense = first.column[2] * second.column[2] <= DENSE_CELLS + DENSE_CELLS_PER_ROW * n
-        source = (
-            Tally(first.column, second.column) if is_dense else Pack(first.column, second.column)
-        )
+        one, other, n = first.column, second.column, first.column.n
+        is_dense = one.span * other.span <= DENSE_CELLS + DENSE_CELLS_PER_ROW * n
+        source = Tally(one, other) if is_dense else Pack(one, other)
         if runner.run(source).escaped:
             first, second = measured(first, second)
             return cls.from_codes(first, second, runner, named=named)
         if isinstance(source, Pack):
             source.keys.sort()
-        rows, columns, counts, heights, widths, classes, clusters = runner.run(
-            Cells(source)
-        ).arrays()
+        cells = runner.run(OccupiedCells(source))
+        rows, columns, counts, heights, widths, classes, clusters = cells.arrays()
         if named:
             classes, clusters = first.names().take(classes), second.names().take(clusters)
         # A frozen dataclass's own __init__ would take a tenth of the time of a small call.
@@ -289,11 +288,7 @@ MAX_NOISE_WEIGHT = 20_000_000
 
 
 def count_rows(
-    first: Partition,
-    second: Partition,
-    noise: Noise,
-    weights: Floats | None,
-    runner: Runner,
+    first: Partition, second: Partition, noise: Noise, weights: Floats | None, runner: Runner
 ) -> CountTable:
     """Cross-tabulate two labelings whose noise is marked, with each row as often as its weight."""
     if weights is None:

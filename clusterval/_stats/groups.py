@@ -1,56 +1,35 @@
 """Rows ordered by cluster, and cut into tasks."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from clusterval._inputs.partition import Partition
-from clusterval._kernels.plan import Group
+from clusterval._kernels.arguments import BLOCK, SPAN, Groups, Structs, structs
+from clusterval._kernels.counting import GroupRows
 from clusterval._runtime.threads import Runner
 from clusterval.typing import Integers, Mask
-
-
-class Groups(NamedTuple):
-    """Cluster c has `rows[starts[c] : starts[c + 1]]`."""
-
-    rows: Integers
-    starts: Integers
-
-    def of(self, clusters: range) -> Integers:
-        """The rows of a range of clusters."""
-        return self.rows[self.starts[clusters.start] : self.starts[clusters.stop]]
-
-    @property
-    def sizes(self) -> Integers:
-        """Each cluster's number of rows."""
-        return self.starts[1:] - self.starts[:-1]
 
 
 def group_rows(partition: Partition, runner: Runner, rows: Integers | None = None) -> Groups:
     """Sort `rows` by cluster, stably. The default is every row that is not left out."""
     k = len(partition.sizes)
     sizes = partition.sizes if rows is None else np.bincount(partition.codes[rows], minlength=k)
-    starts = np.zeros(k + 1, np.int64)
-    sizes.cumsum(out=starts[1:])
-    grouped = np.empty(starts[-1], np.int64)
-    runner.run(Group(partition.codes, rows, starts.copy(), grouped))
-    return Groups(grouped, starts)
+    return runner.run(GroupRows(partition.codes, rows=rows, sizes=sizes)).groups
 
 
-def cut_ranges(table: Integers, column: int, limit: int) -> Integers:
-    """Repeat each line for every part, of at most `limit`, of the range that starts at `column`."""
-    n_parts = -((table[:, column] - table[:, column + 1]) // limit)
-    parts = table.repeat(n_parts, axis=0)
-    parts[:, column] += limit * (
-        np.arange(len(parts)) - (n_parts.cumsum() - n_parts).repeat(n_parts)
-    )
-    parts[:, column + 1] = np.minimum(parts[:, column + 1], parts[:, column] + limit)
-    return parts
+def spans_of(groups: Groups, height: int) -> Structs:
+    """Cut each group into runs of up to `height` rows, and return a `SPAN` for each run."""
+    n_runs = -(-groups.sizes // height)
+    first, last = groups.starts[:-1].repeat(n_runs), groups.starts[1:].repeat(n_runs)
+    start = first + height * (np.arange(len(first)) - (n_runs.cumsum() - n_runs).repeat(n_runs))
+    stop = np.minimum(start + height, last)
+    return structs(SPAN, start=start, stop=stop, cluster_start=first, cluster_stop=last)
 
 
-def spans_of(groups: Groups, height: int) -> Integers:
-    """For each run of up to `height` rows: its start and stop, then those of its group."""
-    return cut_ranges(np.column_stack([groups.starts[:-1], groups.starts[1:]] * 2), 0, height)
+def blocks_between(query_starts: Integers, target_starts: Integers, *, shared: bool) -> Structs:
+    """A `BLOCK` for each cluster that has queries. Both arrays of starts have shape (k + 1,)."""
+    queries = {"query_start": query_starts[:-1], "query_stop": query_starts[1:]}
+    targets = {"target_start": target_starts[:-1], "target_stop": target_starts[1:]}
+    return structs(BLOCK, **queries, **targets, shared=shared)[np.diff(query_starts) > 0]
 
 
 def keep_rows(groups: Groups, kept: Mask) -> Groups:

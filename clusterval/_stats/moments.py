@@ -1,13 +1,15 @@
 """Cluster moments: centroids, and how each cluster spreads about its own."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from clusterval._inputs.partition import Partition, cluster_counts
 from clusterval._inputs.points import Points
-from clusterval._kernels.plan import FirstRows
-from clusterval._runtime.machine import kernels, pair_kernels
+from clusterval._kernels.arguments import Pairs, Rows, TargetClusters
+from clusterval._kernels.counting import FirstRows
+from clusterval._runtime.machine import dense_kernels, kernels
 from clusterval._runtime.threads import Runner
 from clusterval._stats.distances.means import MeanDistances
 from clusterval.typing import Codes, Floats, Integers
@@ -78,44 +80,37 @@ class Moments:
         return between
 
     def offsets_from(self, others: np.intp | Integers, run: slice = slice(None)) -> Floats:
-        """A run of centroids less that of one other cluster, or less that of another for each."""
+        """Shape (run, d): these centroids less that of one cluster, or of one cluster for each."""
         differences = self.centroid_hi_lo[run] - self.centroid_hi_lo[others]
         return differences[:, 0] + differences[:, 1]
 
     def near_origin(self) -> Floats:
-        """The centroids as single floats, moved towards the origin as far as each feature allows.
+        """Shape (k, d): the centroids as single floats, less any offset that they all share.
 
-        That takes out an offset that all share, and moves none further out, as taking one
-        centroid or their mean from the others would if it were huge.
+        Each feature moves towards 0 until the first centroid reaches it. Subtracting the mean
+        instead would cost the small centroids their digits if one were huge.
         """
         rounded = self.centroid_hi_lo[:, 0]
-        return (
-            rounded - np.clip(0, rounded.min(axis=0), rounded.max(axis=0))
-        ) + self.centroid_hi_lo[:, 1]
+        origin = np.clip(0, rounded.min(axis=0), rounded.max(axis=0))
+        return (rounded - origin) + self.centroid_hi_lo[:, 1]
 
     def rivals(self, scatters: Floats, runner: Runner) -> tuple[Integers, Floats]:
         """Each cluster's rival, and the distance between their centroids. Both have shape (k,).
 
         The rival is the other cluster with the largest sum of both scatters over that distance.
         """
-        job = pair_kernels().Rivals(Points(self.near_origin()), np.ascontiguousarray(scatters))
-        rivals = runner.run(job).found
+        job = dense_kernels().Rivals(Rows(self.near_origin()), np.ascontiguousarray(scatters))
+        rivals = runner.run(job).rivals
         offsets = self.offsets_from(rivals)
         return rivals, np.sqrt(np.einsum("cf,cf->c", offsets, offsets))
 
-    @property
-    def as_targets(self) -> Points:
-        """The centroids in the form that kernels measure distances to."""
-        return centroid_targets(self.centroid_hi_lo)
-
-
-def centroid_targets(parts: Floats) -> Points:
-    """Rows of 2 d values: a centroid's two parts, side by side."""
-    return Points(parts.reshape(len(parts), -1))
+    def to_centroids(self, points: Points) -> Pairs[Rows]:
+        """The squared distances from these rows to the centroids."""
+        return Pairs(points, Rows(self.centroid_hi_lo.reshape(len(self.counts), -1)), "centroid")
 
 
 def hi_lo(pivots: Floats, offsets: Floats) -> Floats:
-    """pivots + offsets without error, as a rounded sum and a remainder (Knuth's two-sum)."""
+    """Shape (k, 2, d): pivots + offsets, as a rounded sum and its error (Knuth's two-sum)."""
     parts = np.empty((len(pivots), 2, pivots.shape[1]))
     for run in _runs(parts):
         pivot, offset = pivots[run], offsets[run]
@@ -136,10 +131,9 @@ def centroids_hi_lo(
     """Shape (k, 2, d): see `Moments.centroid_hi_lo`."""
     passes = kernels("moments")
     codes, k, d = partition.codes, len(partition.sizes), points.values.shape[1]
-    pivots = np.empty((k, d))
-    runner.run(passes.Gather(points, runner.run(FirstRows(codes, k)).found, pivots))
+    pivots = runner.run(passes.Gather(points, runner.run(FirstRows(codes, k)).first_rows)).values
     tables = _tables(points, k, d)
-    runner.run(passes.Offsets(points, weights, codes, pivots, tables))
+    runner.run(passes.Offsets(points, weights=weights, codes=codes, pivots=pivots, out=tables))
     offsets = _added(tables, k)
     offsets /= cluster_counts(partition, weights)[:, None]
     return hi_lo(pivots, offsets)
@@ -173,19 +167,27 @@ def radius_sums(
     skews: bool = False,
     radii: Floats | None = None,
 ) -> tuple[Floats, Floats | None]:
-    """Each cluster's sums of |y|, |y|^2 and |y|^4, and on request of |y|^2 y.
+    """Sums of |y|, |y|^2 and |y|^4, of shape (k, 3), and on request of |y|^2 y, (k, d).
 
-    If `radii` is given, it receives each row's |y|.
+    y is a row less its centroid in `parts`. If `radii` is given, it receives each row's |y|.
     """
     k, _, d = parts.shape
     powers, skew_sums = _tables(points, k, 3), _tables(points, k, d) if skews else None
-    job = kernels("moments").Radii
-    runner.run(job(points, weights, codes, centroid_targets(parts), powers, skew_sums, radii))
+    job = kernels("moments").Radii(
+        points,
+        weights=weights,
+        codes=codes,
+        centroids=parts,
+        out=powers,
+        skews=skew_sums,
+        radii=radii,
+    )
+    runner.run(job)
     return _added(powers, k), None if skew_sums is None else _added(skew_sums, k)
 
 
 def _tables(points: Points, k: int, width: int) -> Floats:
-    """A table of zeros for each slice of the rows."""
+    """Shape (slices, k or more, width): a table of zeros for each slice of the rows."""
     n, d = points.values.shape
     for_memory = min(MAX_TABLE_VALUES // (k * d), n // (MIN_ROWS_PER_CLUSTER * k))
     n_slices = max(1, min(MAX_SLICES, for_memory, n * d // MIN_SLICE_VALUES))
@@ -201,23 +203,20 @@ def _added(tables: Floats, k: int) -> Floats:
 
 
 def nearest_centroids(
-    points: Points,
+    pairs: Pairs[Any],
     codes: Codes,
     rows: Integers,
-    moments: Moments,
     extras: Floats,
     runner: Runner,
     scales: tuple[float, ...] = (),
 ) -> MeanDistances:
-    """Mean distances where a cluster counts as |x - centroid|^2 + extras[cluster] away.
+    """Mean distances of some rows, where cluster c counts as |x - centroid|^2 + extras[c] away.
 
     With each cluster's `mean_sq_radius` as its extra, those are the mean squared distances.
     """
     means = MeanDistances.unknown(len(codes), "float64", scales)
-    clusters = np.arange(len(extras), dtype=np.int64)
-    job = pair_kernels().Nearest(
-        points, rows, codes, moments.as_targets, clusters, None, "centroid", 0,
-        0, clusters + 1, np.ones(len(extras)), np.ascontiguousarray(extras), means,
-    )  # fmt: skip
-    runner.run(job)
+    ids = np.arange(len(extras) + 1, dtype=np.int64)
+    clusters = TargetClusters(ids[:-1], ids[1:], np.ones(len(extras)), np.ascontiguousarray(extras))
+    kernel = dense_kernels() if isinstance(pairs.queries, Rows) else kernels("general")
+    runner.run(kernel.Nearest(pairs, queries=rows, codes=codes, clusters=clusters, means=means))
     return means

@@ -47,7 +47,7 @@ class RowScores(Protocol):
 
 
 class RowScoresInMemory:
-    """See `RowScores`. It uses up the arrays of `means`."""
+    """The `RowScores` of a clustering in memory. It overwrites the arrays of `means`."""
 
     def __init__(
         self, clustering: Clustering[Partition], means: MeanDistances, formula: Formula
@@ -74,36 +74,31 @@ class RowScoresInMemory:
         """Rows in memory have one order."""
 
     def neighbor(self) -> NDArray[Any]:
-        """See `RowScores`."""
         names, left_out = self._partition.names, self._partition.codes < 0
         if not left_out.any():
             return names[self.neighbor_codes]
         return names_or_nan(names)[np.where(left_out, -1, self.neighbor_codes)]
 
     def cluster_means(self) -> Floats:
-        """See `RowScores`."""
         return _cluster_means(self.values, self._partition, self._weights)
 
     def summary(self) -> list[NDArray[Any]]:
-        """See `RowScores`."""
         return summarise(self.values, self._partition, self._weights)
 
     def frame(self, columns: dict[str, Any]) -> Any:
-        """See `RowScores`."""
         return require("pandas", "frames").DataFrame(columns, index=self._index)
 
     def for_plot(self) -> tuple[Codes, Floats]:
-        """See `RowScores`."""
         return self._partition.codes[self._partition.scored], self.values[self._partition.scored]
 
 
 def without_self(sizes: Floats) -> Floats:
-    """For each cluster, what turns a mean distance to all of it into a, the mean to the others."""
+    """Shape (k,): the factor from a row's mean distance to its whole cluster to a, without it."""
     return sizes / np.maximum(sizes - 1, 1)
 
 
 def a_and_b(means: MeanDistances, codes: Codes, sizes: Floats) -> tuple[Floats, Floats]:
-    """Both mean distances in the user's units, and NaN for rows left out. Uses up `means`."""
+    """a and b, each (n,), in the units of X, with NaN for rows left out. Overwrites `means`."""
     a, b = means.own * without_self(sizes).take(codes), means.nearest
     for distances in a, b:
         distances[codes < 0] = np.nan

@@ -93,7 +93,7 @@ def stratified_mean(
 def _draw(
     starts: Integers, sizes: Integers, wanted: Integers, taken: Integers, rng: np.random.Generator
 ) -> Integers:
-    """Top each stratum up to `wanted` with ranks that are not yet `taken`."""
+    """New ranks, none of them in the sorted `taken`, that bring each stratum up to `wanted`."""
     before = taken.searchsorted(starts)
     have = np.diff(before, append=len(taken))
     among_free = np.concatenate(
@@ -131,8 +131,8 @@ def rough_means(points: Points, codes: Codes, moments: Moments, runner: Runner) 
 
     That is right at the centroid and far from it, and a few outliers do not carry it off.
     """
-    rows = np.flatnonzero(codes >= 0)
-    means = nearest_centroids(points, codes, rows, moments, moments.mean_radius**2, runner)
+    pairs, rows = moments.to_centroids(points), np.flatnonzero(codes >= 0)
+    means = nearest_centroids(pairs, codes, rows, moments.mean_radius**2, runner)
     means.nearest[codes < 0] = 0
     for squares in means.own, means.nearest:
         np.sqrt(squares, out=squares)
@@ -161,7 +161,7 @@ class Strata:
     """Sorts rows by their cluster, the size of their neighbour, and their rough silhouette."""
 
     def __init__(self, sizes: Floats, tally: Integers) -> None:
-        """`tally` counts the rows in each cell."""
+        """`sizes` has shape (k,). `tally` counts the rows in each cell of `cells_of`."""
         self._bands = BAND_EDGES.searchsorted((tally.cumsum() - tally / 2) / tally.sum())
         pools = SEPARATE_CLUSTERS + (np.log(sizes) / np.log(SIZE_FACTOR)).astype(np.intp)
         largest = np.argsort(-sizes, kind="stable")[:SEPARATE_CLUSTERS]

@@ -7,17 +7,17 @@ import numpy as np
 
 from clusterval._inputs.partition import Clustering, Partition
 from clusterval._inputs.points import Points
-from clusterval._kernels.sparse_means import SparseMeans
+from clusterval._kernels.arguments import Groups, Pairs, RareValues
+from clusterval._kernels.sparse_centroids import SparseCentroids
+from clusterval._runtime.machine import kernels
 from clusterval._runtime.threads import Runner
-from clusterval._stats.distances.means import MeanDistances
-from clusterval._stats.distances.measurers import Pairs
-from clusterval._stats.groups import Groups
-from clusterval._stats.moments import Moments, centroid_targets, centroids_hi_lo, hi_lo
-from clusterval._stats.sparse_rows import RareValues, SplitRows
-from clusterval.typing import Codes, Floats, Integers
+from clusterval._stats.groups import blocks_between
+from clusterval._stats.moments import Moments, centroids_hi_lo, hi_lo
+from clusterval._stats.sparse_rows import SplitRows
+from clusterval.typing import Floats, Integers
 
 # Distances between centroids that are held at a time.
-GAP_CELLS = 1 << 21
+MAX_DISTANCES = 1 << 21
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,19 +26,19 @@ class SparseMoments(Moments):
 
     rows: SplitRows
     centres: SplitRows
-    """The centroids over all features, as targets for the panel kernel."""
+    """The centroids over all features, as targets for the general kernel."""
     radii: Floats
     """Each row's distance to its centroid."""
 
     @property
     def common(self) -> Moments:
-        """For what follows from the centroids over the common features alone."""
+        """The same moments, with centroids of only the common features."""
         powers = self.mean_radius, self.mean_sq_radius, self.mean_fourth_radius
         return Moments(self.counts, self.centroid_hi_lo, *powers, None, self.scale)
 
     @property
     def centroids(self) -> Floats:
-        """See `Moments`. They are k x d, and dense."""
+        """Shape (k, d), dense, in the units of X."""
         rare, columns = self.centres.rare, self.rows.columns
         assert columns is not None
         n_common = self.centroid_hi_lo.shape[2]
@@ -50,7 +50,6 @@ class SparseMoments(Moments):
 
     @property
     def scaled_between(self) -> float:
-        """See `Moments`."""
         rare, total = self.centres.rare, self.counts.sum()
         counts, features = self.counts.repeat(np.diff(rare.starts)), rare.features
         without = total - np.bincount(features, counts)  # Rows whose centroid is 0 there.
@@ -61,30 +60,15 @@ class SparseMoments(Moments):
         between = (counts * offsets**2).sum() + (without * (mean + rest) ** 2).sum()
         return self.common.scaled_between + float(between)
 
-    def nearest_centroids(
-        self,
-        codes: Codes,
-        rows: Integers,
-        runner: Runner,
-        scales: tuple[float, ...] = (),
-    ) -> MeanDistances:
-        """The mean squared distances of some rows."""
-        k, means = len(self.counts), MeanDistances.unknown(len(codes), "float64", scales)
-        each_alone = Groups(np.arange(k, dtype=np.int64), np.arange(k + 1, dtype=np.int64))
-        pairs = Pairs(self.rows, self.centres, runner, "sqeuclidean")
-        pairs.update(means, rows, codes, each_alone, range(k), np.ones(k), self.mean_sq_radius)
-        return means
-
     def rivals(self, scatters: Floats, runner: Runner) -> tuple[Integers, Floats]:
-        """See `Moments`."""
         clusters = np.arange(len(scatters), dtype=np.int64)
-        common = Points(self.common.near_origin())
-        centres = replace(self.centres, common=common)
-        pairs, rivals = Pairs(centres, centres, runner, "euclidean"), np.empty_like(clusters)
-        for some in np.array_split(clusters, -(-(len(clusters) ** 2) // GAP_CELLS)):
-            gaps, both = pairs.table(clusters, some), scatters[some, None] + scatters
+        centres = replace(self.centres, common=Points(self.common.near_origin()))
+        pairs, rivals = Pairs(centres, centres, "euclidean"), np.empty_like(clusters)
+        for some in np.array_split(clusters, -(-(len(clusters) ** 2) // MAX_DISTANCES)):
+            job = runner.run(kernels("general").Distances(pairs, queries=clusters, targets=some))
             with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-                ratios = both / gaps  # 0/0 outranks every other pair, as NaN does in `argmax`.
+                # 0/0 outranks every other pair, as NaN does in `argmax`.
+                ratios = (scatters[some, None] + scatters) / job.distances
             ratios[np.arange(len(some)), some] = -1
             rivals[some] = ratios.argmax(axis=1)
         squares = (self.common.offsets_from(rivals) ** 2).sum(axis=1)
@@ -110,24 +94,22 @@ def sparse_moments(
         return np.add.reduceat(weighted, members.starts[:-1]) / counts
 
     rare = _rare_centroids(rows.rare, clustering, members, runner)
-    centres = replace(rows, common=centroid_targets(parts), rare=rare)
+    centres = replace(rows, common=Points(parts.reshape(k, -1)), rare=rare)
     if rows.drifts is not None:
         pivots = rows.drifts[members.rows[members.starts[:-1]]]
         offsets = cluster_means(rows.drifts[members.rows] - pivots.repeat(members.sizes))
         centres = replace(centres, drifts=pivots + offsets)
-    n, clusters, starts = len(members.rows), np.arange(k, dtype=np.int64), members.starts
-    blocks = np.column_stack(
-        [starts[:-1], starts[1:], n + clusters, n + clusters + 1, 0 * clusters]
-    )
-    squares, row_ids = np.zeros(n), np.concatenate([members.rows, clusters])
-    Pairs(rows, centres, runner, "sqeuclidean").add_sums(row_ids, blocks, squares)
+    # Each cluster's members are measured against one target, which follows them in `row_ids`.
+    n, clusters = len(members.rows), np.arange(k + 1, dtype=np.int64)
+    blocks = blocks_between(members.starts, n + clusters, shared=False)
+    squares, row_ids = np.zeros(n), np.concatenate([members.rows, clusters[:k]])
+    pairs = Pairs(rows, centres, "sqeuclidean")
+    job = kernels("general").BlockSums(pairs, row_ids=row_ids, blocks=blocks, sums=squares)
+    while job.next_wave():
+        runner.run(job)
     radii = np.zeros(len(rows.common.values))
     radii[members.rows] = roots = np.sqrt(squares)
-    radius, spread, fourth = (
-        cluster_means(roots),
-        cluster_means(squares),
-        cluster_means(squares * squares),
-    )
+    radius, spread, fourth = map(cluster_means, (roots, squares, squares * squares))
     return SparseMoments(
         counts, parts, radius, spread, fourth, None, rows.scale, rows, centres, radii
     )
@@ -136,14 +118,13 @@ def sparse_moments(
 def _rare_centroids(
     rare: RareValues, clustering: Clustering[Partition], members: Groups, runner: Runner
 ) -> RareValues:
-    stored = np.add.reduceat(np.diff(rare.starts)[members.rows], members.starts[:-1])
-    places = np.append(0, np.minimum(stored, rare.n_features).cumsum())
-    job = runner.run(SparseMeans(rare, clustering.weights, clustering.counts, members, places))
-    starts = np.append(0, job.lengths.cumsum())
-    filled = np.arange(starts[-1]) + (places[:-1] - starts[:-1]).repeat(job.lengths)
-    order = RareValues(starts, job.found_features[filled], n_features=rare.n_features).matrix(
-        filled
+    """A row for each cluster: its centroid over the rare features, with the rests of rounding."""
+    job = SparseCentroids(
+        rare, weights=clustering.weights, counts=clustering.counts, members=members
     )
+    starts = np.append(0, runner.run(job).lengths.cumsum())
+    filled = np.arange(starts[-1]) + (job.places[:-1] - starts[:-1]).repeat(job.lengths)
+    order = RareValues(starts, job.features[filled], n_features=rare.n_features).matrix(filled)
     order.sort_indices()
     parts = hi_lo(job.pivots[None, order.data], job.offsets[None, order.data])[0]
     return RareValues(starts, order.indices.astype(np.int32), parts[0], rare.n_features, parts[1])

@@ -1,20 +1,21 @@
-"""Rows as the panel kernel reads them: common features held densely, and rare ones sparsely.
+"""Rows as the general kernel reads them: common features held densely, and rare ones sparsely.
 
 Sparse formulas subtract totals, which would cancel on a feature that is large in nearly every
 row. Held densely, such a feature is measured by direct differences, and faster too.
 """
 
 import math
-from dataclasses import dataclass, field
-from functools import cached_property, partial
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clusterval._inputs.points import TOP_EXPONENT, Points, choose_scale
+from clusterval._kernels.arguments import MixedRows, RareValues
 from clusterval._runtime.threads import in_background
-from clusterval.typing import Codes, Floats, Integers
+from clusterval.typing import Codes, Floats
 
 # A feature is common if this share of the rows have it. Lower is faster, and takes more memory.
 COMMON_SHARE = 0.25
@@ -22,57 +23,23 @@ COMMON_SHARE = 0.25
 SORT_COST = 10
 
 
-@dataclass(frozen=True, eq=False)
-class RareValues:
-    """Compressed sparse rows, with their features in order."""
-
-    starts: Integers = field(default_factory=lambda: np.zeros(2, np.int64))
-    features: Codes = field(default_factory=lambda: np.zeros(0, np.int32))
-    values: Floats = field(default_factory=lambda: np.zeros(0))
-    n_features: int = 0
-    rests: Floats | None = None
-    """For centroids: what rounding left of each value."""
-
-    @cached_property
-    def longest(self) -> int:
-        """The most values in a row."""
-        return int(np.diff(self.starts).max())
-
-    @cached_property
-    def frequencies(self) -> NDArray[np.intp]:
-        """How many rows have each feature."""
-        return np.bincount(self.features, minlength=self.n_features)
-
-    def matrix(self, values: Floats) -> Any:
-        """A CSR array with other values in the same places."""
-        from scipy.sparse import csr_array
-
-        shape = len(self.starts) - 1, self.n_features
-        return csr_array((values, self.features, self.starts), shape=shape)
-
-
-@dataclass(frozen=True, eq=False)
-class SplitRows:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SplitRows(MixedRows):
     """The rows of X times `scale`, without the features that no row uses."""
 
     common: Points
-    width: int
-    """The number of features in X."""
     scale: float
-    rare: RareValues = field(default_factory=RareValues)
     columns: NDArray[np.intp] | None = None
     """For sparse X, where each feature came from: the common ones, and then the rare."""
-    drifts: Floats | None = None
-    """For correlation: each row's component along (1, ..., 1), which distances leave out."""
 
     @classmethod
     def of_dense(cls, points: Points) -> "SplitRows":
         """Every feature is common."""
-        return cls(points, points.values.shape[1], points.scale)
+        return cls(common=points, width=points.values.shape[1], scale=points.scale)
 
 
 def split_rows(matrix: Any, top: int | None = TOP_EXPONENT["float64"]) -> SplitRows:
-    """Split the result of `scored_matrix`, and scale it to under 2 ** top unless that is None."""
+    """Split an (n, d) CSR array that stores no 0. It is scaled below 2 ** top, if that is given."""
     (n, width), values = matrix.shape, matrix.data
     scale, may_underflow = 1.0, False
     if top is not None and len(values):
@@ -103,7 +70,8 @@ def split_rows(matrix: Any, top: int | None = TOP_EXPONENT["float64"]) -> SplitR
         int(np.count_nonzero(is_rare)),
     )
     order = np.concatenate([columns[is_common], columns[is_rare]])
-    return SplitRows(Points(common, may_underflow=may_underflow), width, scale, rare, order)
+    points = Points(common, may_underflow=may_underflow)
+    return SplitRows(common=points, rare=rare, width=width, scale=scale, columns=order)
 
 
 def scored_matrix(matrix: Any, codes: Codes) -> Any:

@@ -9,13 +9,12 @@ A search touches only what it reaches, and the good start leaves few long ones, 
 to linear. scipy's sparse solver resets every column for each search, which is quadratic.
 """
 
-import numpy as np
-
 cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.string cimport memset
 
-from clusterval._kernels.jobs cimport Job
+from clusterval._kernels.jobs cimport OUTPUT, Job
 
 include "peeling.pxi"
 
@@ -27,7 +26,7 @@ cdef struct Column:
     int32_t reached  # 1 + the root of the last search that gave it a distance,
     int32_t settled  # and of the last that made the distance final.
 
-cdef struct Candidate:
+cdef struct HeapItem:
     double distance
     int32_t column
 
@@ -37,18 +36,14 @@ cdef struct Exit:
     int32_t column  # The free column that the row takes, or -1 if it goes without.
 
 
-cdef void* allocate(Job job, size_t n_bytes) except? NULL:
-    return job.hold(np.zeros(n_bytes, "u1"), "u1")
-
-
-cdef inline void push(Candidate* heap, Py_ssize_t size, Candidate item) noexcept nogil:
+cdef inline void push(HeapItem* heap, Py_ssize_t size, HeapItem item) noexcept nogil:
     while size and heap[(size - 1) // 2].distance > item.distance:
         heap[size] = heap[(size - 1) // 2]
         size = (size - 1) // 2
     heap[size] = item
 
 
-cdef inline void pop(Candidate* heap, Py_ssize_t size) noexcept nogil:
+cdef inline void pop(HeapItem* heap, Py_ssize_t size) noexcept nogil:
     """Remove the top of a heap that then has `size` items."""
     cdef Py_ssize_t hole = 0, child = 1
     while child < size:
@@ -73,23 +68,22 @@ cdef class Assign(Job):
     cdef int32_t* partners
     cdef double* prices
     cdef Column* columns
-    cdef Candidate* heap
+    cdef HeapItem* heap
     cdef int32_t* queue
-    cdef Py_ssize_t n_rows, n_columns, n_candidates, n_settled
+    cdef Py_ssize_t n_rows, n_columns, heap_size, n_settled
     cdef Exit best
 
-    def __init__(self, starts, columns, weights, Py_ssize_t n_columns, partners, prices):
-        self.starts = <const int64_t*>self.hold(starts, "i8")
-        self.cells = <const int32_t*>self.hold(columns, "i4")
-        self.weights = <const double*>self.hold(weights, "f8")
-        self.partners = <int32_t*>self.hold(partners, "i4")
+    def __init__(self, partners, *, starts, columns, weights, prices, Py_ssize_t n_columns):
         self.n_rows, self.n_columns = len(partners), n_columns
-        self.prices = <double*>self.hold(prices, "f8")
-        self.columns = <Column*>allocate(self, n_columns * sizeof(Column))
-        self.heap = <Candidate*>allocate(self, len(columns) * sizeof(Candidate))
-        self.queue = <int32_t*>allocate(self, n_columns * sizeof(int32_t))
-        self.n_tasks = 1
-        self.cost = 50. * len(columns)
+        self.partners = <int32_t*>self.hold(partners, "int32", 0, OUTPUT)
+        self.starts = <int64_t*>self.hold(starts, "int64", self.n_rows + 1)
+        self.cells = <int32_t*>self.hold(columns, "int32", self.starts[self.n_rows])
+        self.weights = <double*>self.hold(weights, "float64", len(columns))
+        self.prices = <double*>self.hold(prices, "float64", self.n_rows, OUTPUT)
+        self.columns = <Column*>self.allocate(n_columns * sizeof(Column))
+        self.heap = <HeapItem*>self.allocate(len(columns) * sizeof(HeapItem))
+        self.queue = <int32_t*>self.allocate(n_columns * sizeof(int32_t))
+        self.n_tasks, self.cost = 1, 50. * len(columns)
 
     cdef void work(self, Py_ssize_t task, char* scratch) noexcept nogil:
         cdef int32_t i
@@ -109,9 +103,9 @@ cdef class Assign(Job):
     cdef void search(self, int32_t root) noexcept nogil:
         """Settle columns, nearest first, until none is nearer than the best exit."""
         cdef Py_ssize_t n_scanned = 0
-        cdef Candidate nearest
+        cdef HeapItem nearest
         cdef Column* column
-        self.n_candidates = self.n_settled = 0
+        self.heap_size = self.n_settled = 0
         self.best = Exit(INFINITY, -1, -1)
         self.scan(root, 0, root + 1)
         while True:
@@ -121,10 +115,10 @@ cdef class Assign(Job):
                     return
                 self.scan(column.row, column.distance, root + 1)
                 n_scanned += 1
-            elif self.n_candidates and self.heap[0].distance < self.best.distance:
+            elif self.heap_size and self.heap[0].distance < self.best.distance:
                 nearest = self.heap[0]
-                self.n_candidates -= 1
-                pop(self.heap, self.n_candidates)
+                self.heap_size -= 1
+                pop(self.heap, self.heap_size)
                 if self.columns[nearest.column].settled != root + 1:
                     self.settle(nearest.column, root + 1)
             else:
@@ -156,8 +150,8 @@ cdef class Assign(Job):
                 if distance == so_far:
                     self.settle(self.cells[cell], mark)
                 else:
-                    push(self.heap, self.n_candidates, Candidate(distance, self.cells[cell]))
-                    self.n_candidates += 1
+                    push(self.heap, self.heap_size, HeapItem(distance, self.cells[cell]))
+                    self.heap_size += 1
 
     cdef void reprice(self, int32_t root) noexcept nogil:
         """Take all slack out of the path to the exit."""

@@ -11,10 +11,10 @@ cdef struct Table:
 
 
 @cython.final
-cdef class Cells(Job):
+cdef class OccupiedCells(Job):
     """The occupied cells, row by row, and the margins of a `Tally` or of a sorted `Pack`.
 
-    Empty slots are dropped, and the others numbered from 0.
+    Codes that no row has are dropped, and the others numbered from 0.
     """
 
     cdef ColumnJob source
@@ -23,10 +23,11 @@ cdef class Cells(Job):
     cdef Table table
     cdef object narrow, wide  # All of the int32 results, and all of the int64 ones.
     cdef Py_ssize_t room, n_cells, n_rows, n_columns
-    cdef int32_t* row_slots
-    cdef int32_t* column_slots
+    cdef int32_t* row_codes
+    cdef int32_t* column_codes
 
-    def __init__(self, ColumnJob source):
+    def __init__(self, ColumnJob source not None):
+        require(source.second is not None, "two columns")
         cdef Py_ssize_t height = source.first.span, width = source.second.span
         if isinstance(source, Tally):
             self.tally = source
@@ -37,10 +38,10 @@ cdef class Cells(Job):
         self.source, self.room = source, room
         self.narrow = empty(2 * room + height + width, I4)
         self.wide = empty(room + height + width, I8)
-        cdef int32_t* narrow = <int32_t*>view(self.narrow).data
-        cdef int64_t* wide = <int64_t*>view(self.wide).data
+        cdef int32_t* narrow = <int32_t*>address_of(self.narrow)
+        cdef int64_t* wide = <int64_t*>address_of(self.wide)
         self.table = Table(narrow, narrow + room, wide, wide + room, wide + room + height)
-        self.row_slots, self.column_slots = narrow + 2 * room, narrow + 2 * room + height
+        self.row_codes, self.column_codes = narrow + 2 * room, narrow + 2 * room + height
         self.n_tasks = 1
         self.cost = min(source.n_rows, height * width) * LONE_TASK
 
@@ -62,9 +63,9 @@ cdef class Cells(Job):
             table.row_sums[row] = so_far
             table.column_sums[table.columns[cell]] += table.counts[cell]
         self.n_cells = n_cells
-        self.n_rows = close_gaps(table.row_sums, height, table.rows, n_cells, self.row_slots)
-        self.n_columns = close_gaps(
-            table.column_sums, width, table.columns, n_cells, self.column_slots
+        self.n_rows = drop_empty(table.row_sums, height, table.rows, n_cells, self.row_codes)
+        self.n_columns = drop_empty(
+            table.column_sums, width, table.columns, n_cells, self.column_codes
         )
 
     cdef Py_ssize_t scan(self, Table table) noexcept nogil:
@@ -84,7 +85,7 @@ cdef class Cells(Job):
         return kept
 
     def arrays(self):
-        """Each cell's row, column and count; the margins; and the slot of each row and column."""
+        """Each cell's row, column and count; the margins; and the code of each row and column."""
         cdef Py_ssize_t room = self.room, height = self.source.first.span
         return (
             self.narrow[:self.n_cells],
@@ -113,20 +114,20 @@ cdef inline Py_ssize_t keep(
     return kept
 
 
-cdef Py_ssize_t close_gaps(
-    int64_t* sums, Py_ssize_t span, int32_t* groups, Py_ssize_t n_cells, int32_t* slots
+cdef Py_ssize_t drop_empty(
+    int64_t* sums, Py_ssize_t span, int32_t* groups, Py_ssize_t n_cells, int32_t* codes
 ) noexcept nogil:
-    """Number the occupied slots from 0, in `sums` and `groups`, and list them in `slots`."""
+    """Number the occupied codes from 0, in `sums` and `groups`, and list them in `codes`."""
     cdef Py_ssize_t i, kept = 0
     for i in range(span):
-        slots[i] = <int32_t>kept
+        codes[i] = <int32_t>kept
         kept += sums[i] != 0
-    if kept < span and slots[kept] < kept:  # Empty slots at the end alone move nothing.
+    if kept < span and codes[kept] < kept:  # Unused codes after the last used one move nothing.
         for i in range(n_cells):
-            groups[i] = slots[groups[i]]
+            groups[i] = codes[groups[i]]
     kept = 0
     for i in range(span):
-        slots[kept], sums[kept] = <int32_t>i, sums[i]
+        codes[kept], sums[kept] = <int32_t>i, sums[i]
         kept += sums[i] != 0
     return kept
 

@@ -1,11 +1,11 @@
 """Counting integer labels: the size of each group, and the cells of a table.
 
-A column is a triple (values, low, span): integers of any width, where `value - low` is a slot
-below `span`. Blocks of a column are widened to 32-bit slots in the first-level cache, so that
-each loop after that is written for one type. The span may be a guess from a sample, which saves
-a pass over the labels: every job checks it, and sets `escaped` in place of a result if it fails.
+A `Column` is integers of any width, where `value - low` is a code below `span`. Blocks of it are
+widened to 32-bit codes in the first-level cache, so that each loop after that is written for one
+type. The span may be a guess from a sample, which saves a pass over the labels: every job checks
+it, and sets `escaped` in place of a result if it fails.
 
-A table with few cells is tallied densely, one copy per task. Otherwise each row's two slots are
+A table with few cells is tallied densely, one copy per task. Otherwise each row's two codes are
 packed into one key, the caller sorts the keys, and runs of equal keys are the cells. Either
 way, cells.pxi reads off the sparse table.
 """
@@ -13,17 +13,18 @@ way, cells.pxi reads off the sparse table.
 import numpy as np
 
 cimport cython
-from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free
 
-from clusterval._kernels.jobs cimport Job
+from clusterval._kernels import arguments
+
+from clusterval._kernels.jobs cimport OPTIONAL, Job, address_of, divide_up, require, view_of
 
 cdef enum:
-    # Slots widened at a time: two blocks stay in the first-level cache.
+    # Codes widened at a time: two blocks stay in the first-level cache.
     BLOCK = 512
     # Cells located before any is incremented, so that no load waits for a store.
-    GROUP = 4
+    UNROLL = 4
     # Rows in a task: enough to hide the cost of scheduling it.
     TASK_ROWS = 65536
     # The most rows in one dense tally, whose counts have 32 bits.
@@ -50,12 +51,6 @@ ctypedef fused word_t:
     uint32_t
     uint64_t
 
-cdef struct Column:
-    const char* data
-    int width
-    int64_t low
-    Py_ssize_t span
-
 cdef struct Area:
     uint64_t top, left, height, width
 
@@ -63,25 +58,35 @@ cdef object empty = np.empty
 cdef object I4 = np.dtype("i4"), I8 = np.dtype("i8"), U4 = np.dtype("u4"), U8 = np.dtype("u8")
 
 
-cdef Column view(object array) except *:
-    """A contiguous 1-D array's data and width, with its length as the span."""
-    cdef Py_buffer buffer
-    PyObject_GetBuffer(array, &buffer, PyBUF_C_CONTIGUOUS)
-    cdef Column column = Column(<char*>buffer.buf, buffer.itemsize, 0, buffer.shape[0])
-    PyBuffer_Release(&buffer)
-    return column
+@cython.final
+@cython.no_gc
+cdef class Column:
+    """Integer or boolean `values`, contiguous and aligned, of shape (n,)."""
+
+    cdef readonly object values
+    cdef readonly int64_t low
+    cdef readonly Py_ssize_t span, n
+    cdef const char* data
+    cdef int width
+
+    def __init__(self, values, int64_t low, Py_ssize_t span):
+        self.values, self.low, self.span = values, low, span
+        cdef Py_buffer view = view_of(values)
+        self.data, self.n, self.width = <char*>view.buf, view.len // view.itemsize, view.itemsize
 
 
 def sampled_bounds(values, Py_ssize_t step):
     """The least and greatest of every `step`-th signed integer."""
-    cdef Column column = view(values)
-    if column.width == 1:
-        return bounds(<const int8_t*>column.data, column.span, step)
-    if column.width == 2:
-        return bounds(<const int16_t*>column.data, column.span, step)
-    if column.width == 4:
-        return bounds(<const int32_t*>column.data, column.span, step)
-    return bounds(<const int64_t*>column.data, column.span, step)
+    cdef Py_buffer view = view_of(values)
+    cdef Py_ssize_t width = view.itemsize, n = view.len // width
+    require(n > 0 and step > 0, "some values")
+    if width == 1:
+        return bounds(<const int8_t*>view.buf, n, step)
+    if width == 2:
+        return bounds(<const int16_t*>view.buf, n, step)
+    if width == 4:
+        return bounds(<const int32_t*>view.buf, n, step)
+    return bounds(<const int64_t*>view.buf, n, step)
 
 
 cdef inline (int64_t, int64_t) bounds(
@@ -99,41 +104,40 @@ cdef inline (int64_t, int64_t) bounds(
 
 def sum_of_squares(sizes):
     """Of int64 sizes whose sum of squares fits in that type."""
-    cdef Column column = view(sizes)
-    cdef const int64_t* values = <const int64_t*>column.data
+    cdef Py_buffer view = view_of(sizes)
+    cdef const int64_t* values = <const int64_t*>view.buf
     cdef int64_t total = 0
     cdef Py_ssize_t i
-    if column.width != 8:
-        raise TypeError(f"a kernel expected i8 and got {sizes.dtype}")
-    for i in range(column.span):
+    require(view.itemsize == 8, "int64 sizes")
+    for i in range(view.len // 8):
         total += values[i] * values[i]
     return total
 
 
 cdef inline bint subtract(
-    const unsigned_t* values, Column* column, Py_ssize_t count, uint32_t* slots
+    const unsigned_t* values, Column column, Py_ssize_t count, uint32_t* codes
 ) noexcept nogil:
-    """A slot is in the span if neither it nor its distance to the last slot has a high bit set."""
-    cdef unsigned_t low = <unsigned_t>column.low, slot, bits = 0
-    cdef uint32_t last = column.span - 1, gaps = 0
+    """A code is in the span if neither it nor its distance to the last code has a high bit set."""
+    cdef unsigned_t low = <unsigned_t>column.low, code, bits = 0
+    cdef uint32_t last = column.span - 1, headroom = 0
     cdef Py_ssize_t i
     for i in range(count):
-        slot = values[i] - low
-        slots[i] = <uint32_t>slot
-        bits |= slot
-        gaps |= last - <uint32_t>slot
-    return (<uint64_t>bits | gaps) >> 31 == 0
+        code = values[i] - low
+        codes[i] = <uint32_t>code
+        bits |= code
+        headroom |= last - <uint32_t>code
+    return (<uint64_t>bits | headroom) >> 31 == 0
 
 
-cdef bint load(Column* column, Py_ssize_t start, Py_ssize_t count, uint32_t* slots) noexcept nogil:
-    """Whether the rows' slots, now in `slots`, are all within the span."""
+cdef bint load(Column column, Py_ssize_t start, Py_ssize_t count, uint32_t* codes) noexcept nogil:
+    """Whether the rows' codes, now in `codes`, are all within the span."""
     if column.width == 1:
-        return subtract(<const uint8_t*>column.data + start, column, count, slots)
+        return subtract(<const uint8_t*>column.data + start, column, count, codes)
     if column.width == 2:
-        return subtract(<const uint16_t*>column.data + start, column, count, slots)
+        return subtract(<const uint16_t*>column.data + start, column, count, codes)
     if column.width == 4:
-        return subtract(<const uint32_t*>column.data + start, column, count, slots)
-    return subtract(<const uint64_t*>column.data + start, column, count, slots)
+        return subtract(<const uint32_t*>column.data + start, column, count, codes)
+    return subtract(<const uint64_t*>column.data + start, column, count, codes)
 
 
 cdef class ColumnJob(Job):
@@ -143,16 +147,12 @@ cdef class ColumnJob(Job):
     cdef Py_ssize_t n_rows, task_rows
     cdef readonly bint escaped
 
-    cdef Column read(self, tuple column) except *:
-        values, low, span = column
-        cdef Column found = view(values)
-        self.held.append(values)
-        self.n_rows = found.span
-        return Column(found.data, found.width, low, span)
-
-    cdef void split(self, Py_ssize_t least_rows) noexcept:
+    cdef set_up(self, Column first, Column second, Py_ssize_t least_rows):
+        """`second` may be None."""
+        require(second is None or second.n == first.n, "columns of the same length")
+        self.first, self.second, self.n_rows = first, second, first.n
         self.n_tasks = max(1, self.n_rows // least_rows)
-        self.task_rows = (self.n_rows + self.n_tasks - 1) // self.n_tasks
+        self.task_rows = divide_up(self.n_rows, self.n_tasks)
         self.cost = self.n_rows * ROW_COST * (LONE_TASK if self.n_tasks == 1 else 1)
 
     cdef void work(self, Py_ssize_t task, char* scratch) noexcept nogil:
@@ -165,9 +165,9 @@ cdef class ColumnJob(Job):
 
     cdef bint block(self, Py_ssize_t task, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
         cdef uint32_t[BLOCK] first, second
-        if not load(&self.first, start, count, first):
+        if not load(self.first, start, count, first):
             return False
-        if self.second.data and not load(&self.second, start, count, second):
+        if self.second is not None and not load(self.second, start, count, second):
             return False
         self.consume(task, start, count, first, second)
         return True
@@ -175,22 +175,21 @@ cdef class ColumnJob(Job):
     cdef void consume(
         self, Py_ssize_t task, Py_ssize_t start, Py_ssize_t count, uint32_t* first, uint32_t* second
     ) noexcept nogil:
-        """Use the slots of `count` rows from `start` on."""
+        """Use the codes of `count` rows from `start` on."""
 
 
 cdef class Renumber(ColumnJob):
-    """`codes` becomes `lookup[slot]` for each row, or the slot itself without a lookup."""
+    """`codes` becomes `lookup[code]` for each row, or the code itself without a lookup."""
 
     cdef readonly object codes
     cdef int32_t* out
     cdef const int32_t* lookup
 
-    def __init__(self, tuple column, lookup):
-        self.first = self.read(column)
-        self.split(TASK_ROWS)
+    def __init__(self, Column column not None, lookup):
+        self.set_up(column, None, TASK_ROWS)
         self.codes = empty(self.n_rows, I4)
-        self.out = <int32_t*>view(self.codes).data
-        self.lookup = <const int32_t*>self.hold(lookup, "i4")
+        self.out = <int32_t*>address_of(self.codes)
+        self.lookup = <int32_t*>self.hold(lookup, I4, column.span, OPTIONAL)
 
     cdef void consume(
         self, Py_ssize_t task, Py_ssize_t start, Py_ssize_t count, uint32_t* first, uint32_t* second
@@ -204,17 +203,16 @@ cdef class Renumber(ColumnJob):
 
 @cython.final
 cdef class Tally(ColumnJob):
-    """Count the rows in each slot of one column, or in each pair of slots of two."""
+    """Count the rows in each code of one column, or in each pair of codes of two."""
 
     cdef uint32_t* tallies
     cdef Py_ssize_t n_cells, stride
 
-    def __init__(self, tuple first, tuple second=None):
-        self.first = self.read(first)
-        self.second = Column(NULL, 0, 0, 1) if second is None else self.read(second)
-        self.n_cells = self.first.span * self.second.span
+    def __init__(self, Column first not None, Column second=None):
+        self.n_cells = first.span * (1 if second is None else second.span)
         # Each task's copy costs a pass to clear and a pass to add, so it needs rows to pay for it.
-        self.split(min(max(<Py_ssize_t>TASK_ROWS, 4 * self.n_cells), <Py_ssize_t>TALLY_ROWS))
+        cdef Py_ssize_t least_rows = max(<Py_ssize_t>TASK_ROWS, 4 * self.n_cells)
+        self.set_up(first, second, min(least_rows, <Py_ssize_t>TALLY_ROWS))
         self.stride = self.n_cells + 32  # No two tasks share a cache line.
         self.tallies = <uint32_t*>calloc(self.n_tasks * self.stride, sizeof(uint32_t))
         if self.tallies == NULL:
@@ -225,7 +223,7 @@ cdef class Tally(ColumnJob):
 
     cdef bint block(self, Py_ssize_t task, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
         """Two int64 columns, the usual input, are faster without the step through 32 bits."""
-        if self.first.width != 8 or self.second.width != 8 or count % GROUP:
+        if self.second is None or self.first.width != 8 or self.second.width != 8 or count % UNROLL:
             return ColumnJob.block(self, task, start, count)
         cdef const uint64_t* first = <const uint64_t*>self.first.data + start
         cdef const uint64_t* second = <const uint64_t*>self.second.data + start
@@ -239,8 +237,9 @@ cdef class Tally(ColumnJob):
         self, Py_ssize_t task, Py_ssize_t start, Py_ssize_t count, uint32_t* first, uint32_t* second
     ) noexcept nogil:
         cdef uint32_t* tally = self.tallies + task * self.stride
-        cdef Py_ssize_t i, span = self.second.span
-        if self.second.data:
+        cdef Py_ssize_t i, span
+        if self.second is not None:
+            span = self.second.span
             for i in range(count):
                 tally[first[i] * span + second[i]] += 1
         else:
@@ -259,52 +258,51 @@ cdef class Tally(ColumnJob):
     cdef Py_ssize_t most_cells(self) noexcept:
         """An upper bound on the number of occupied cells."""
         cdef Py_ssize_t task, i, total = 0
-        cdef uint32_t found  # Narrow, so that the loop is vectorised well.
+        cdef uint32_t occupied  # Narrow, so that the loop is vectorised well.
         for task in range(self.n_tasks):
-            found = 0
+            occupied = 0
             for i in range(task * self.stride, task * self.stride + self.n_cells):
-                found += self.tallies[i] != 0
-            total += found
+                occupied += self.tallies[i] != 0
+            total += occupied
         return min(total, self.n_cells)
 
     def totals(self):
         totals = empty(self.n_cells, I8)
-        self.add_up(0, self.n_cells, <int64_t*>view(totals).data)
+        self.add_up(0, self.n_cells, <int64_t*>address_of(totals))
         return totals
 
 
 cdef inline bint tally_wide(
     const uint64_t* first, const uint64_t* second, Py_ssize_t count, Area area, uint32_t* tally
 ) noexcept nogil:
-    cdef uint64_t[GROUP] cells
+    cdef uint64_t[UNROLL] cells
     cdef uint64_t row, column
     cdef Py_ssize_t i, j
-    for i in range(count // GROUP):
-        for j in range(GROUP):
-            row, column = first[i * GROUP + j] - area.top, second[i * GROUP + j] - area.left
+    for i in range(count // UNROLL):
+        for j in range(UNROLL):
+            row, column = first[i * UNROLL + j] - area.top, second[i * UNROLL + j] - area.left
             if row >= area.height or column >= area.width:
                 return False
             cells[j] = row * area.width + column
-        for j in range(GROUP):
+        for j in range(UNROLL):
             tally[cells[j]] += 1
     return True
 
 
 cdef class Pack(ColumnJob):
-    """`keys` holds each row's first slot above its second, in 32 bits if both fit."""
+    """`keys` holds each row's first code above its second, in 32 bits if both fit."""
 
     cdef readonly object keys
     cdef void* out
     cdef int shift
     cdef bint narrow
 
-    def __init__(self, tuple first, tuple second):
-        self.first, self.second = self.read(first), self.read(second)
-        self.split(TASK_ROWS)
-        self.shift = int(second[2] - 1).bit_length()
-        self.narrow = int(first[2] - 1).bit_length() + self.shift <= 32
+    def __init__(self, Column first not None, Column second not None):
+        self.set_up(first, second, TASK_ROWS)
+        self.shift = int(second.span - 1).bit_length()
+        self.narrow = int(first.span - 1).bit_length() + self.shift <= 32
         self.keys = empty(self.n_rows, U4 if self.narrow else U8)
-        self.out = <void*>view(self.keys).data
+        self.out = address_of(self.keys)
 
     cdef void consume(
         self, Py_ssize_t task, Py_ssize_t start, Py_ssize_t count, uint32_t* first, uint32_t* second
@@ -324,3 +322,4 @@ cdef inline void pack(
 
 
 include "cells.pxi"
+include "grouping.pxi"

@@ -16,7 +16,7 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcmp, memcpy, memset
 
-from clusterval._kernels.jobs cimport Job
+from clusterval._kernels.jobs cimport OPTIONAL, Job, address_of
 
 
 cdef extern from *:
@@ -85,17 +85,18 @@ cdef class NumberBytes(Job):
     cdef Entry* entries
     cdef int bits
     cdef bint exhausted
+    cdef object code_array, first_row_array
 
-    def __init__(self, data, Py_ssize_t width=0, offsets=None):
+    def __init__(self, data, *, Py_ssize_t width=0, offsets=None):
         self.n_rows = len(data) // width if offsets is None else len(offsets) - 1
-        self.width = width
-        self.codes = <int32_t*>self.hold(np.empty(self.n_rows, "i4"), "i4")
-        self.first_rows = <int64_t*>self.hold(np.empty(self.n_rows, "i8"), "i8")
-        self.data = <const char*>self.hold(data, "u1")
-        if offsets is not None:
-            self.offsets = <const int64_t*>self.hold(offsets, "i8")
-        self.n_tasks = 1
-        self.cost = self.n_rows + len(data) / 16.
+        self.code_array = np.empty(self.n_rows, "i4")
+        self.first_row_array = np.empty(self.n_rows, "i8")
+        self.codes = <int32_t*>address_of(self.code_array)
+        self.first_rows = <int64_t*>address_of(self.first_row_array)
+        self.offsets = <int64_t*>self.hold(offsets, "int64", 1, OPTIONAL)
+        size = self.offsets[self.n_rows] if self.offsets else 0
+        self.data = <char*>self.hold(data, "uint8", size)
+        self.width, self.n_tasks, self.cost = width, 1, self.n_rows + len(data) / 16.
 
     cdef inline const char* label(self, Py_ssize_t row) noexcept nogil:
         return self.data + (self.offsets[row] if self.offsets else row * self.width)
@@ -165,7 +166,7 @@ cdef class NumberBytes(Job):
         """Each row's code, and each code's first row."""
         if self.exhausted:
             raise MemoryError(f"no room for more than {self.n_labels:,} distinct labels")
-        return self.held[0], self.held[1][:self.n_labels]
+        return self.code_array, self.first_row_array[:self.n_labels]
 
 
 def number_objects(list items):
@@ -176,7 +177,7 @@ def number_objects(list items):
     cdef Recent[1 << RECENT_BITS] recent
     cdef Recent* seen
     cdef PyObject* item
-    cdef PyObject* found
+    cdef PyObject* known_code
     cdef dict numbers = {}
     memset(recent, 0, sizeof(recent))
     for row in range(n):
@@ -186,9 +187,9 @@ def number_objects(list items):
         seen = recent + (<size_t>item * GOLDEN >> (64 - RECENT_BITS))
         if seen.item != item:
             label = <object>item
-            found = PyDict_GetItemWithError(numbers, label)
-            seen[0] = Recent(item, <object>found if found else len(numbers))
-            if not found:
+            known_code = PyDict_GetItemWithError(numbers, label)
+            seen[0] = Recent(item, <object>known_code if known_code else len(numbers))
+            if not known_code:
                 numbers[label] = seen.code
         codes[row] = seen.code
     return np.frombuffer(memory, "i4"), list(numbers)

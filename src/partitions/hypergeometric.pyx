@@ -14,6 +14,8 @@ near-singletons they are tiny, and an entropy minus the mutual information would
 
 from libc.math cimport fabs, floor, log, log1p
 
+from clusterval._kernels.arguments import GROUP_SIZE
+
 from clusterval._kernels.jobs cimport Job
 
 cdef enum:
@@ -25,7 +27,7 @@ cdef double NEGLIGIBLE = 1e-18
 # From this mean on, the expansion in central moments is exact to rounding: its error is 1/m².
 cdef double LARGE_MEAN = 3e7
 
-cdef struct Group:
+cdef struct GroupSize:
     double size
     double rest  # n - size, subtracted in integers.
     double repeats
@@ -70,17 +72,17 @@ cdef inline double deviance(double x, double mean) noexcept nogil:
     return x * log1p(u) - (x - mean)
 
 
-cdef inline Terms from_mutual(Group a, Group b, double mean, double mutual) noexcept nogil:
+cdef inline Terms from_mutual(GroupSize a, GroupSize b, double mean, double mutual) noexcept nogil:
     return Terms(mutual, mean * a.surprise - mutual, mean * b.surprise - mutual)
 
 
-cdef inline Terms by_moments(Group a, Group b, double n, double mean) noexcept nogil:
+cdef inline Terms by_moments(GroupSize a, GroupSize b, double n, double mean) noexcept nogil:
     cdef double dispersion = a.rest / n * b.rest / (n - 1)  # The variance over the mean.
     cdef double skew = (a.rest - a.size) / n * (b.rest - b.size) / (n - 2)
     return from_mutual(a, b, mean, dispersion / 2 * (1 + (dispersion / 2 - skew / 3) / mean))
 
 
-cdef inline Terms by_walking(Group a, Group b, double n, double mean) noexcept nogil:
+cdef inline Terms by_walking(GroupSize a, GroupSize b, double n, double mean) noexcept nogil:
     cdef double small = min(a.size, b.size), large = max(a.size, b.size)
     cdef double outside = min(a.rest, b.rest) - small  # With x added: the rows in neither group.
     cdef double least = max(0., -outside)
@@ -114,29 +116,26 @@ cdef inline Terms by_walking(Group a, Group b, double n, double mean) noexcept n
 
 
 cdef class ExpectedInformation(Job):
-    """`sums[i]` becomes n times the `Terms` due to the i-th class size.
+    """`classes` and `clusters` have a `GroupSize` for each distinct size below n."""
 
-    `classes` and `clusters` have a `Group` in each row, one for each distinct size below n.
-    """
-
-    cdef const Group* classes
-    cdef const Group* clusters
+    cdef const GroupSize* classes
+    cdef const GroupSize* clusters
     cdef Py_ssize_t n_clusters
     cdef double n
     cdef Terms* sums
 
-    def __init__(self, classes, clusters, double n, sums):
-        self.classes = <const Group*>self.hold(classes, "f8")
-        self.clusters = <const Group*>self.hold(clusters, "f8")
-        self.sums = <Terms*>self.hold(sums, "f8")
+    def __init__(self, classes, clusters, *, double n):
+        self.classes = <GroupSize*>self.hold(classes, GROUP_SIZE)
+        self.clusters = <GroupSize*>self.hold(clusters, GROUP_SIZE)
+        self.sums = <Terms*>self.allocate(len(classes) * sizeof(Terms))
         self.n_tasks, self.n_clusters, self.n = len(classes), len(clusters), n
         cdef double n_pairs = <double>self.n_tasks * self.n_clusters
         self.cost = n_pairs * (30 + 20 * min(n / n_pairs, LARGE_MEAN) ** 0.5)
 
     cdef void work(self, Py_ssize_t task, char* scratch) noexcept nogil:
-        cdef Group a = self.classes[task], b
+        cdef GroupSize a = self.classes[task], b
         cdef Terms terms, total = Terms(0, 0, 0)
-        cdef double mean, repeats
+        cdef double mean
         cdef Py_ssize_t j
         for j in range(self.n_clusters):
             if self.cancelled:
@@ -147,8 +146,19 @@ cdef class ExpectedInformation(Job):
                 terms = by_walking(a, b, self.n, mean)
             else:
                 terms = by_moments(a, b, self.n, mean)
-            repeats = a.repeats * b.repeats
-            total.mutual += repeats * terms.mutual
-            total.class_given_cluster += repeats * terms.class_given_cluster
-            total.cluster_given_class += repeats * terms.cluster_given_class
+            add_terms(&total, terms, a.repeats * b.repeats)
         self.sums[task] = total
+
+    def totals(self):
+        """n times each expectation, under its name in `Terms`."""
+        cdef Terms total = Terms(0, 0, 0)
+        cdef Py_ssize_t task
+        for task in range(self.n_tasks):
+            add_terms(&total, self.sums[task], 1)
+        return total
+
+
+cdef inline void add_terms(Terms* total, Terms terms, double repeats) noexcept nogil:
+    total.mutual += repeats * terms.mutual
+    total.class_given_cluster += repeats * terms.class_given_cluster
+    total.cluster_given_class += repeats * terms.cluster_given_class

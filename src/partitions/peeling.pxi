@@ -20,17 +20,16 @@ cdef class Peel(Job):
     cdef uint32_t* leaves
     cdef Py_ssize_t n_cells, n_rows, n_nodes, n_leaves
 
-    def __init__(self, rows, columns, Py_ssize_t n_columns, partners):
-        self.rows = <const int32_t*>self.hold(rows, "i4")
-        self.columns = <const int32_t*>self.hold(columns, "i4")
-        self.partners = <int32_t*>self.hold(partners, "i4")
+    def __init__(self, partners, *, rows, columns, Py_ssize_t n_columns):
+        self.partners = <int32_t*>self.hold(partners, "int32", 0, OUTPUT)
+        self.rows = <int32_t*>self.hold(rows, "int32")
+        self.columns = <int32_t*>self.hold(columns, "int32", len(rows))
         self.n_cells, self.n_rows = len(rows), len(partners)
         self.n_nodes = self.n_rows + n_columns
-        self.nodes = <Node*>allocate(self, (self.n_nodes + 1) * sizeof(Node))
-        self.neighbors = <uint32_t*>allocate(self, 2 * self.n_cells * sizeof(uint32_t))
-        self.leaves = <uint32_t*>allocate(self, self.n_nodes * sizeof(uint32_t))
-        self.n_tasks = 1
-        self.cost = 50. * self.n_cells
+        self.nodes = <Node*>self.allocate((self.n_nodes + 1) * sizeof(Node))
+        self.neighbors = <uint32_t*>self.allocate(2 * self.n_cells * sizeof(uint32_t))
+        self.leaves = <uint32_t*>self.allocate(self.n_nodes * sizeof(uint32_t))
+        self.n_tasks, self.cost = 1, 50. * self.n_cells
 
     cdef void work(self, Py_ssize_t task, char* scratch) noexcept nogil:
         cdef Py_ssize_t node, row = 0
@@ -48,6 +47,7 @@ cdef class Peel(Job):
     cdef void link(self) noexcept nogil:
         """List each node's neighbours, by a counting sort."""
         cdef Py_ssize_t i, row, column, end = 0
+        memset(self.nodes, 0, (self.n_nodes + 1) * sizeof(Node))
         for i in range(self.n_cells):
             self.nodes[self.rows[i]].degree += 1
             self.nodes[self.n_rows + self.columns[i]].degree += 1

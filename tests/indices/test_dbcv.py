@@ -8,9 +8,9 @@ import pytest
 
 import clusterval as cv
 from clusterval._inputs.points import Points
+from clusterval._kernels.arguments import Groups
 from clusterval._runtime.machine import kernels
 from clusterval._runtime.threads import Runner
-from clusterval._stats.groups import Groups
 
 
 def check(X, labels, metric="sqeuclidean"):
@@ -40,7 +40,7 @@ def test_high_dimension(isa, d, dtype):
 def test_large_clusters_are_sorted_by_their_coordinates(n_values):
     X = np.random.default_rng(0).integers(n_values, size=(150_000, 2)).astype(float)
     groups = Groups(np.arange(len(X)), np.array([0, len(X)]))
-    found = Runner().run(kernels("extremes").Sort(Points(X), groups, None)).found
+    found = Runner().run(kernels("extremes").Sort(Points(X), groups)).order
     np.testing.assert_array_equal(found, np.lexsort(X.T[::-1]))
 
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
 import clusterval as cv
-from clusterval._stats.distances.measurers import DenseMeasurer
+from clusterval._stats.distances.measurers import CpuMeasurer
 
 
 def hard_case(kind, n, d, k, seed):
@@ -91,7 +91,7 @@ def test_small_clusters_share_their_pairs(kind, dtype, isa, monkeypatch):
     X, labels = hard_case(kind, 1100, 150, 300, seed=0)
     labels[::5] = 1000 + np.arange(220)
     X, counts = X.astype(dtype), 1 + np.arange(1100) % 2
-    monkeypatch.delattr(DenseMeasurer, "add_sums")
+    monkeypatch.delattr(CpuMeasurer, "add_sums")
     assert_exact(X, labels)
     values = cv.silhouette_samples(X, labels, sample_weight=counts).repeat(counts)
     expected = plain.silhouettes(X.repeat(counts, axis=0), labels.repeat(counts))
@@ -100,15 +100,17 @@ def test_small_clusters_share_their_pairs(kind, dtype, isa, monkeypatch):
 
 @pytest.fixture
 def pairs_measured(monkeypatch):
-    counted, add_sums = [], DenseMeasurer.add_sums
+    counted, add_sums = [], CpuMeasurer.add_sums
 
-    def counting(self, listed, blocks, sums):
-        areas = (blocks[:, 1] - blocks[:, 0]) * (blocks[:, 3] - blocks[:, 2])
-        counted.append(np.where(blocks[:, 0] == blocks[:, 2], areas / 2, areas).sum())
-        add_sums(self, listed, blocks, sums)
+    def counting(self, row_ids, blocks, sums):
+        heights = blocks["query_stop"] - blocks["query_start"]
+        areas = heights * (blocks["target_stop"] - blocks["target_start"])
+        is_triangle = blocks["query_start"] == blocks["target_start"]
+        counted.append(np.where(is_triangle, areas / 2, areas).sum())
+        add_sums(self, row_ids, blocks, sums)
 
-    monkeypatch.setattr(DenseMeasurer, "add_sums", counting)
-    monkeypatch.delattr(DenseMeasurer, "measure_all")
+    monkeypatch.setattr(CpuMeasurer, "add_sums", counting)
+    monkeypatch.delattr(CpuMeasurer, "measure_all")
     return counted
 
 

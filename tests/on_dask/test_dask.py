@@ -22,7 +22,7 @@ from clusterval._dask import blocks, estimate, shuffle, tasks
 from clusterval._dask.chunks import Chunks, Source
 from clusterval._dask.moments import GlobalMoments
 from clusterval._dask.row_scores import block_scores
-from clusterval._stats.distances.measurers import DenseMeasurer
+from clusterval._stats.distances.measurers import CpuMeasurer
 from clusterval._stats.moments import Moments
 
 METRICS = ["euclidean", "sqeuclidean", "cosine"]
@@ -73,16 +73,17 @@ def test_planned_blocks(dtype, apart, sizes):
 def test_pruning_and_shared_pairs_survive(monkeypatch, apart, most):
     monkeypatch.setattr(blocks, "BLOCK_ROWS", 2000)
     X, labels = blobs((3000, 3000, 1000, 1000, 1000, 1000), d=40, apart=apart)
-    pairs, add_sums = [], DenseMeasurer.add_sums
+    pairs, add_sums = [], CpuMeasurer.add_sums
 
-    def counting(self, listed, blocks, sums):
-        is_triangle = (blocks[:, 4] == 1) & (blocks[:, 0] == blocks[:, 2])
-        areas = (blocks[:, 1] - blocks[:, 0]) * (blocks[:, 3] - blocks[:, 2])
+    def counting(self, row_ids, blocks, sums):
+        is_triangle = (blocks["shared"] == 1) & (blocks["query_start"] == blocks["target_start"])
+        heights = blocks["query_stop"] - blocks["query_start"]
+        areas = heights * (blocks["target_stop"] - blocks["target_start"])
         pairs.append((areas / (1 + is_triangle)).sum())
-        add_sums(self, listed, blocks, sums)
+        add_sums(self, row_ids, blocks, sums)
 
-    monkeypatch.setattr(DenseMeasurer, "add_sums", counting)
-    monkeypatch.setattr(DenseMeasurer, "measure_all", None)
+    monkeypatch.setattr(CpuMeasurer, "add_sums", counting)
+    monkeypatch.setattr(CpuMeasurer, "measure_all", None)
     expected, in_memory = cv.silhouette_score(X, labels), sum(pairs)
     pairs.clear()
     ours = cv.silhouette_score(da.from_array(X, (3000, -1)), labels)

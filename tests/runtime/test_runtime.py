@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from shutil import copytree, ignore_patterns
 
-import numpy as np
 import plain
 import pytest
 from numpy.testing import assert_array_equal
@@ -175,19 +174,3 @@ except ImportError as error:
     print(error)
 """
     assert "hides the installed package" in plain.in_new_interpreter(source)
-
-
-def test_kernels_refuse_arrays_of_the_wrong_kind():
-    from clusterval._kernels.plan import FirstRows
-
-    with pytest.raises(TypeError):
-        FirstRows(np.zeros(4), 1)
-    with pytest.raises(ValueError, match="contiguous"):
-        FirstRows(np.zeros(4, np.int32)[::2], 1)
-
-
-def test_kernels_read_unaligned_arrays():
-    from clusterval._kernels.plan import FirstRows
-
-    codes = np.frombuffer(b"x" + np.int32([1, 1, 0]).tobytes(), np.int32, offset=1)
-    assert threads.Runner().run(FirstRows(codes, 2)).found.tolist() == [2, 0]

@@ -13,7 +13,7 @@ from scipy.spatial.distance import cdist
 import clusterval as cv
 from clusterval._inputs.metrics import DISTANCES
 from clusterval._runtime.threads import in_background
-from clusterval._stats.distances import measurers, python_metric, select, sorted_features
+from clusterval._stats.distances import python_metric, select, sorted_features
 
 BOOLEAN = [name for name, distance in DISTANCES.items() if distance.method == "boolean"]
 
@@ -118,9 +118,7 @@ def test_sampled_rows_are_scored_against_all(metric, options, always_plan):
 
 
 @pytest.mark.parametrize("metric", ["canberra", "russellrao", "haversine"])
-def test_blocks_cut_into_many_pieces(metric, always_plan, monkeypatch, isa):
-    monkeypatch.setattr(measurers, "PIECE_WIDTH", 50)
-    monkeypatch.setattr(measurers, "WAVE_SLOTS", 300)
+def test_blocks_cut_into_many_pieces(metric, always_plan, isa):
     X, labels = data_for(metric, 500, 4, 3)
     weights = 1 + (np.arange(500) % 9 == 0)
     result = cv.silhouette(X, labels, metric=metric, sample_weight=weights)
@@ -131,7 +129,7 @@ def test_blocks_cut_into_many_pieces(metric, always_plan, monkeypatch, isa):
 @pytest.mark.parametrize("metric", ["manhattan", "hamming"])
 @pytest.mark.parametrize(("d", "k"), [(1, 2), (1, 9), (40, 9), (9, 45)])
 @pytest.mark.parametrize("spare", [0, 20_000, 10**6])
-def test_features_swept_in_batches(metric, d, k, spare, either_way, monkeypatch, isa):
+def test_features_scanned_in_batches(metric, d, k, spare, either_way, monkeypatch, isa):
     limits = {"MAX_TABLES": 4, "SORT_VALUES": 500, "SCAN_VALUES": 4000, "SPARE_BYTES": spare}
     for name, value in limits.items():
         monkeypatch.setattr(sorted_features, name, value)

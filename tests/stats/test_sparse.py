@@ -128,7 +128,7 @@ def test_moments(data, weighted, isa):
 
 @pytest.mark.parametrize("data", [documents(90, 50, 30), cancelling("everywhere"), cancelling("")])
 def test_rivals_from_sparse_centroids(data, monkeypatch):
-    monkeypatch.setattr(sparse_moments, "GAP_CELLS", 10)
+    monkeypatch.setattr(sparse_moments, "MAX_DISTANCES", 10)
     with Runner() as runner:
         dense, thin = (
             prepare("davies_bouldin", form(data[0]), data[1], runner, Noise()).moments()

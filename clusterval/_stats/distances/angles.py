@@ -12,7 +12,7 @@ from clusterval._runtime.messages import RowError
 from clusterval._runtime.threads import Runner
 from clusterval._stats.distances.means import MeanDistances
 from clusterval._stats.sparse_rows import SplitRows, split_rows, with_values
-from clusterval.typing import Codes, Mask
+from clusterval.typing import Codes, Integers, Mask
 
 # Unit rows within this squared distance differ by the rounding of their lengths alone.
 PARALLEL = 2.0**-96
@@ -20,15 +20,14 @@ PARALLEL = 2.0**-96
 
 def unit_rows(points: Points, runner: Runner, *, centre: bool) -> Points:
     """The same array, read at unit length. Centred first, rows give the correlation distance."""
-    normalizers = np.empty((len(points.values), 4))
-    runner.run(kernels("moments").Normalizers(points, centre, normalizers))
+    normalizers = runner.run(kernels("moments").Normalizers(points, centre=centre)).normalizers
     return replace(points, scale=1.0, precision="float64", normalizers=normalizers)
 
 
 def check_unit_rows(points: Points, codes: Codes, *, centre: bool) -> Points:
     """Refuse rows that are to be scored, but have no direction."""
     assert points.normalizers is not None
-    refuse_undefined(np.isinf(points.normalizers[:, 3]) & (codes >= 0), centre)
+    refuse_undefined(np.isinf(points.normalizers["inverse_norm"]) & (codes >= 0), centre)
     return points
 
 
@@ -42,7 +41,7 @@ def as_angular(means: MeanDistances) -> MeanDistances:
 def sparse_unit_rows(matrix: Any, codes: Codes, *, centre: bool) -> SplitRows:
     """The rows of an (n, d) CSR array at unit length, centred first if asked.
 
-    Centring would fill the rows in. They keep their means, and distances take them off as drifts.
+    Centring would make the rows dense, so their means are kept as `drifts` for the kernel instead.
     """
     n, d = matrix.shape
     if centre:
@@ -63,7 +62,7 @@ def sparse_unit_rows(matrix: Any, codes: Codes, *, centre: bool) -> SplitRows:
 
 
 def _about_medians(matrix: Any) -> Any:
-    """Shift each row to a median of 0, which most have, so that its mean is small beside it."""
+    """Subtract each row's median, which is 0 for most, so that removing its mean cannot cancel."""
     from scipy.sparse import vstack
 
     d = matrix.shape[1]
@@ -77,12 +76,17 @@ def _about_medians(matrix: Any) -> Any:
 
 
 def refuse_undefined(undefined: Mask, centre: bool) -> None:
-    """Raise if any row is marked as having no direction."""
-    if undefined.any():
-        fault, metric = ("constant", "correlation") if centre else ("all zero", "cosine")
+    """Raise if the mask, of shape (n,), marks a row as having no direction."""
+    fault, metric = ("is constant", "correlation") if centre else ("is all zero", "cosine")
+    refuse_rows(np.flatnonzero(undefined), fault, metric)
+
+
+def refuse_rows(rows: Integers, fault: str, metric: str) -> None:
+    """Raise if there are any of these rows, for which the metric is undefined."""
+    if len(rows):
         raise RowError.at(
-            undefined.argmax(),
-            f"row {{row}} of X is {fault}, so its {metric} distance is undefined "
-            "({count:,} such rows in all); drop them or use another metric",
-            np.count_nonzero(undefined),
+            rows[0],
+            f"row {{row}} of X {fault}, so its {metric} distance is undefined "
+            "({count:,} such row{s} in all); drop them or use another metric",
+            len(rows),
         )

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
+from clusterval._kernels.arguments import MeanArrays
 from clusterval.typing import Codes, Floats, Integers
 
 # Mean distances this close, relatively, differ by rounding alone and count as equal.
@@ -14,16 +15,9 @@ TIE = {"float32": 2.0**-22, "float64": 2.0**-48}
 
 
 @dataclass(frozen=True, eq=False)
-class MeanDistances:
+class MeanDistances(MeanArrays):
     """One entry for every row of X, of which only the rows asked for mean anything."""
 
-    own: Floats
-    """The mean distance to the row's own cluster, the row itself included as 0."""
-    nearest: Floats
-    """The least mean distance to another cluster."""
-    neighbor: Integers
-    """That cluster."""
-    tie: float
     scales: tuple[float, ...] = ()
     """Divide by each of these to get the user's units. Their product might overflow."""
 
@@ -36,9 +30,8 @@ class MeanDistances:
 
     def at(self, rows: Integers | slice) -> "MeanDistances":
         """The entries of some rows alone."""
-        return replace(
-            self, own=self.own[rows], nearest=self.nearest[rows], neighbor=self.neighbor[rows]
-        )
+        own, nearest, neighbor = self.own[rows], self.nearest[rows], self.neighbor[rows]
+        return MeanDistances(own, nearest, neighbor, self.tie, self.scales)
 
 
 class Method(Protocol):

@@ -13,11 +13,12 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from clusterval._inputs.partition import Partition
+from clusterval._kernels.arguments import CandidateMask, Groups, Structs
 from clusterval._kernels.plan import Plan
 from clusterval._runtime.threads import Runner
 from clusterval._stats.distances.means import MeanDistances
 from clusterval._stats.distances.pruning import pruning_repays
-from clusterval._stats.groups import Groups, group_rows
+from clusterval._stats.groups import blocks_between, group_rows
 from clusterval.typing import Codes, Floats, Integers, Mask
 
 # A batch lists this many rows, or 1.5 n if that is more, at 16 bytes each. Its masks of candidates
@@ -61,10 +62,9 @@ class NoPruning(NamedTuple):
     codes: Codes
 
     def prepare(self, rows: Integers) -> None:
-        """See `Pruner`."""
+        """There is nothing to prepare."""
 
     def candidates(self, rows: Integers, clusters: range) -> Mask:
-        """See `Pruner`."""
         return np.arange(clusters.start, clusters.stop, dtype=np.int32)[:, None] != self.codes[rows]
 
 
@@ -80,31 +80,23 @@ class Measurer(Protocol):
     planning_cost: int
     """Nanoseconds of pairs below which it is quicker to measure them all than to plan."""
 
-    def add_sums(self, row_ids: Integers, blocks: Integers, sums: Floats) -> None:
-        """Measure blocks (src/blocks.pxd) of `row_ids`, adding to the same places in `sums`."""
+    def add_sums(self, row_ids: Integers, blocks: Structs, sums: Floats) -> None:
+        """Measure each `BLOCK` of `row_ids`, and add its sums to the same places in `sums`."""
 
     def measure_all(
         self, rows: Integers, members: Groups, clusters: range, means: MeanDistances
     ) -> None:
-        """Measure the rows against every member of the clusters, and update `found`."""
-
-
-class CandidateMask(NamedTuple):
-    """Which queries of the `query_clusters` need each of `clusters`."""
-
-    table: Mask
-    clusters: range
-    query_clusters: range
+        """Measure the rows against every member of the clusters, and update `means`."""
 
 
 class Batch(NamedTuple):
     """The candidates between two ranges of clusters, in one or both directions."""
 
     masks: list[CandidateMask]
-    n_needs: int
     n_pairs: float
-    """Of a query and a member of another cluster, needed or not."""
+    """The pairs of a query and a member of another cluster, needed or not."""
     measures_all: bool
+    """Whether so many are needed that it is quicker to measure them all."""
 
 
 class Planner:
@@ -127,7 +119,6 @@ class Planner:
         self._pruner = pruner
 
     def __call__(self, rows: Integers | None = None) -> MeanDistances:
-        """See `Method`."""
         members, partition = self._members, self._clustering.partition
         queries = members if rows is None else group_rows(partition, self._runner, rows)
         everything = range(len(partition.sizes))
@@ -141,11 +132,8 @@ class Planner:
         members, measurer, partition = self._members, self._measurer, self._clustering.partition
         means = MeanDistances.unknown(len(partition.codes), measurer.precision, measurer.scales)
         n, k = len(members.rows), len(partition.sizes)
-        pruner = (
-            self._pruner
-            if self._clustering.k > 2 and pruning_repays(n, k, measurer.precision)
-            else None
-        )
+        repays = self._clustering.k > 2 and pruning_repays(n, k, measurer.precision)
+        pruner = self._pruner if repays else None
         is_small = len(queries.rows) * n * measurer.pair_cost < measurer.planning_cost
         if is_small or (pruner is None and n < measurer.row_cost * k):
             for query_clusters, clusters in _directions(ranges):
@@ -160,18 +148,18 @@ class Planner:
         self, queries: Groups, pruner: Pruner, ranges: tuple[range, range], means: MeanDistances
     ) -> None:
         members, measurer, progress = self._members, self._measurer, self._runner.progress
-        n, everything = len(members.rows), range(len(members.sizes))
+        n, everything, share = len(members.rows), range(len(members.sizes)), queries is members
         room = min(max(BATCH_ROWS, 3 * n // 2), len(queries.rows) * len(everything))
         row_ids = np.empty(n + room + 1, np.int64)
         row_ids[:n] = members.rows
         all_pairs = self._pairs_between(queries, everything, everything)
-        own_pairs = (len(queries.rows) * n - all_pairs) / (2 if queries is members else 1)
+        own_pairs = (len(queries.rows) * n - all_pairs) / (2 if share else 1)
         met, start = 0.0, progress.done
         for batch in self._batches(queries, pruner, ranges, room):
             plan = None
             if not batch.measures_all:
                 plan = Plan(
-                    members, queries, batch.masks, batch.n_needs, queries is members, row_ids
+                    batch.masks, members=members, queries=queries, share=share, row_ids=row_ids
                 )
                 self._runner.run(plan)
             # The batches to come should cost, pair for pair, what those so far did with bounds.
@@ -180,14 +168,13 @@ class Planner:
             to_come = (progress.done - start + cost) * (all_pairs / met - 1)
             progress.expect(cost + to_come + own_pairs * measurer.pair_cost)
             if plan:
-                sums = np.zeros(plan.n_listed)
+                sums = np.zeros(plan.n_row_ids)
                 measurer.add_sums(row_ids, plan.blocks, sums)
-                plan.read_back(sums, self._clustering.counts, means)
+                plan.read_back(sums=sums, counts=self._clustering.counts, means=means)
             else:
                 for mask in batch.masks:
-                    measurer.measure_all(
-                        queries.of(mask.query_clusters), members, mask.clusters, means
-                    )
+                    rows = queries.of(mask.query_clusters)
+                    measurer.measure_all(rows, members, mask.clusters, means)
         if ranges[0] == ranges[1]:
             progress.expect(own_pairs * measurer.pair_cost)
             self._measure_own(queries, row_ids, means)
@@ -197,7 +184,7 @@ class Planner:
     ) -> Iterator[Batch]:
         """Cover every pair of clusters from two ranges, which are the same or apart.
 
-        Two clusters' needs of each other always fall in the same batch.
+        A batch's masks fit in `room` row ids, and hold both directions of each pair of clusters.
         """
         directions = _directions(ranges)
         n_pairs = sum(self._pairs_between(queries, a, b) for a, b in directions)
@@ -210,14 +197,14 @@ class Planner:
             n_needs = sum(int(np.count_nonzero(mask.table)) for mask in masks)
             measures_all = n_needs * self._measurer.row_cost > 2 * n_pairs
             if measures_all or n_needs <= room:
-                yield Batch(masks, n_needs, n_pairs, measures_all)
+                yield Batch(masks, n_pairs, measures_all)
                 return
             del masks
         for part in _parts(*ranges):
             yield from self._batches(queries, pruner, part, room)
 
     def _pairs_between(self, queries: Groups, query_clusters: range, clusters: range) -> float:
-        """The pairs of a query and a member of another cluster."""
+        """How many pairs there are of one of these queries and a member of another cluster."""
         pairs = float(len(queries.of(query_clusters))) * len(self._members.of(clusters))
         if query_clusters == clusters:
             span = slice(query_clusters.start, query_clusters.stop + 1)
@@ -226,15 +213,14 @@ class Planner:
         return pairs
 
     def _measure_own(self, queries: Groups, row_ids: Integers, means: MeanDistances) -> None:
+        """Measure each query against its own cluster. `row_ids` starts with the members."""
         members, clustering = self._members, self._clustering
         shared = queries is members
         offset = 0 if shared else len(members.rows)
         row_ids[offset : offset + len(queries.rows)] = queries.rows
-        asking, starts = queries.starts + offset, members.starts
-        flags = np.full(len(starts) - 1, shared)
-        blocks = np.column_stack([asking[:-1], asking[1:], starts[:-1], starts[1:], flags])
+        blocks = blocks_between(queries.starts + offset, members.starts, shared=shared)
         sums = np.zeros(offset + len(queries.rows))
-        self._measurer.add_sums(row_ids, blocks[queries.sizes > 0], sums)
+        self._measurer.add_sums(row_ids, blocks, sums)
         means.own[queries.rows] = sums[offset:] / clustering.counts.repeat(queries.sizes)
 
 

@@ -1,4 +1,4 @@
-"""Mean distances from a given matrix of distances, checked as it is read."""
+"""Mean distances from a precomputed matrix of distances, checked as it is read."""
 
 import math
 from dataclasses import replace
@@ -23,9 +23,8 @@ N_ZEROS_TESTED, FALSE_ZEROS = 32, 7
 # The matrix is read once if n x k sums fit in this many bytes, or this share of the matrix.
 SUMS_BYTES = 1 << 24
 SUMS_SHARE = 1 / 16
-# The most tasks in a wave, and the entries that each should have. There are as many waves.
-MAX_BLOCKS = 64
-BLOCK_SIDE = 1024
+# The most tasks in a round, and the rows that each should have. There are as many rounds.
+MAX_GROUPS, GROUP_ROWS = 64, 1024
 
 
 def read_matrix(
@@ -35,7 +34,7 @@ def read_matrix(
     values, codes, counts = matrix.values, clustering.partition.codes, clustering.counts
     if values.ndim == 2 and abs(values.strides[0]) < abs(values.strides[1]):
         matrix = replace(matrix, values=values.T)
-    rows, given = np.flatnonzero(codes >= 0), kernels("given")
+    rows = np.flatnonzero(codes >= 0)
     pairs = _sampled_pairs(rows)
     scale = _typical_distance(_entries(matrix, *pairs))
     _refuse_neighbor_graph(matrix, rows, pairs, scale)
@@ -43,21 +42,23 @@ def read_matrix(
     unit = 2.0**-54 if scale > 1e-200 else 1.0  # No total weight can then make a sum overflow.
     weights = np.full(matrix.n, unit) if clustering.weights is None else clustering.weights * unit
     means = MeanDistances.unknown(matrix.n, "float64")
-    arguments = matrix, rows, codes, weights, counts * unit, tolerance, tolerance * scale, means
-    if 8 * len(rows) * len(counts) <= max(SUMS_BYTES, SUMS_SHARE * values.nbytes):
-        job = given.Waves(*arguments)
-        job.prepare(min(max(len(rows) // BLOCK_SIDE, 4), MAX_BLOCKS))
-        runner.progress.expect(0.5 * len(rows) ** 2)
-        while job.next_wave() and job.flaws.max() < 0:
-            runner.run(job)
-        flaws = job.flaws
-    else:
-        bands = given.Bands(*arguments)
-        bands.prepare()
-        flaws = runner.run(bands).flaws
-    if flaws.max() >= 0:
-        row, column = flaws[(flaws[:, 0] >= 0).argmax()]
-        raise _flaw(replace(matrix, values=values), row, column, tolerance * scale)
+    sums_fit = 8 * len(rows) * len(counts) <= max(SUMS_BYTES, SUMS_SHARE * values.nbytes)
+    job = kernels("precomputed").ReadMatrix(
+        matrix.values,
+        row_ids=rows,
+        codes=codes,
+        weights=weights,
+        counts=counts * unit,
+        tolerance=tolerance,
+        floor=tolerance * scale,
+        n_groups=min(max(len(rows) // GROUP_ROWS, 4), MAX_GROUPS) if sums_fit else 0,
+        means=means,
+    )
+    runner.progress.expect(0.5 * len(rows) ** 2)
+    while job.next_round():
+        runner.run(job)
+    if job.flaw:
+        raise _flaw(replace(matrix, values=values), *job.flaw, tolerance * scale)
     return means
 
 

@@ -1,7 +1,7 @@
 """Rules clusters out as a point's nearest, from their moments alone.
 
 A point's mean distance to a cluster lies between two bounds that follow from the cluster's
-centroid, spread and covariance (src/geometry/bounds.pxi derives them). A cluster whose lower
+centroid, spread and covariance (src/silhouette/bounds.pxi derives them). A cluster whose lower
 bound is above another's upper bound cannot be the nearest, so its members are never measured.
 """
 
@@ -11,13 +11,12 @@ from copy import copy
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
 from clusterval._inputs.points import Points
-from clusterval._runtime.machine import pair_kernels
+from clusterval._kernels.arguments import SHAPE, ClusterShapes, Groups, structs
+from clusterval._runtime.machine import dense_kernels
 from clusterval._runtime.threads import Runner
 from clusterval._stats.distances.means import MeanDistances
-from clusterval._stats.groups import Groups
 from clusterval._stats.moments import Moments, nearest_centroids
 from clusterval.typing import Codes, Floats, Integers, Mask
 
@@ -66,20 +65,20 @@ class MomentPruner:
         )
 
 
-class Bounds:
-    """What is known of each cluster's shape. `moments` must have its skews."""
+class Bounds(ClusterShapes):
+    """Bounds on any point's mean distance to each cluster, from moments that have their skews."""
 
     def __init__(self, moments: Moments) -> None:
         assert moments.skews is not None
-        self.moments = moments
+        self.moments, self.counts = moments, moments.counts
+        self.centroids, self.skews = moments.centroid_hi_lo, moments.skews
         spread = moments.mean_sq_radius
         unit_skews = moments.skews / np.maximum(spread, LEAST_SPREAD)[:, None]
         skew = np.sqrt(np.einsum("cf,cf->c", unit_skews, unit_skews)) * spread
         variance = np.maximum(moments.mean_fourth_radius - spread * spread, 0)
         variance[(spread > 0) & (spread < LEAST_SPREAD)] = np.inf
-        self.shapes = np.column_stack([spread, variance, skew, spread])
-        self.covariance_of = np.full(len(spread), -1, np.int64)
-        self.covariances: NDArray[np.floating] | None = None
+        self.shapes = structs(SHAPE, spread=spread, variance=variance, skew=skew, top=spread)
+        self.covariances, self.covariance_of = None, np.full(len(spread), -1, np.int64)
 
     def tighten(
         self,
@@ -92,26 +91,23 @@ class Bounds:
         """Find covariances and their top eigenvalues, where that many queries repay it."""
         if self.covariances is not None:
             return
-        pairs = pair_kernels(points.precision)
+        dense = dense_kernels(points.precision)
         sizes, d = members.sizes, points.values.shape[1]
-        side = np.minimum(sizes, min(d, pairs.COVARIANCE_LIMIT))
+        side = np.minimum(sizes, min(d, dense.COVARIANCE_LIMIT))
         repays = n_queries >= MIN_QUERIES_OVER_SPECTRUM * (side + 64)
-        clusters = np.flatnonzero(
-            repays & (sizes > 2) & (self.moments.mean_sq_radius > LEAST_SPREAD)
-        )
+        clusters = np.flatnonzero(repays & (sizes > 2) & (self.shapes["spread"] > LEAST_SPREAD))
         if len(clusters) == 0:
             return
         clusters = clusters[np.argsort(-sizes[clusters], kind="stable")]
-        packed = pairs.triangle_size(d)
+        packed = dense.triangle_size(d)
         room = COVARIANCE_BYTES // (packed * np.dtype(points.precision).itemsize)
         large = (side[clusters] == d) & (sizes[clusters] >= MIN_SIZE_OVER_TEST * (d / 2 + 32))
         kept = clusters[large][:room]
         self.covariance_of[kept] = np.arange(len(kept))
         self.covariances = np.zeros((len(kept), packed), points.precision)
-        job = pairs.Covariances(
-            points, weights, members, clusters, self.moments.as_targets, self.moments.counts,
-            n_queries, self.shapes, self.covariance_of, self.covariances,
-        )  # fmt: skip
+        job = dense.Covariances(
+            points, self, weights=weights, members=members, clusters=clusters, n_queries=n_queries
+        )
         runner.run(job)
 
     def __add__(self, other: Bounds) -> Bounds:
@@ -121,30 +117,25 @@ class Bounds:
         """
         joined = copy(self)
         joined.shapes = self.shapes.copy()
-        joined.shapes[:, 3] = np.minimum(self.shapes[:, 3] + other.shapes[:, 3], self.shapes[:, 0])
+        tops = self.shapes["top"] + other.shapes["top"]
+        joined.shapes["top"] = np.minimum(tops, self.shapes["spread"])
         ours, theirs = self.covariances, other.covariances
-        if (
-            ours is not None
-            and theirs is not None
-            and np.array_equal(self.covariance_of, other.covariance_of)
-        ):
+        is_alike = np.array_equal(self.covariance_of, other.covariance_of)
+        if is_alike and ours is not None and theirs is not None:
             joined.covariances = ours + theirs
         else:
             joined.covariance_of, joined.covariances = np.full_like(self.covariance_of, -1), None
         return joined
 
     def least_shares(self) -> Floats:
-        """Shape (k,): no point's mean distance to a cluster is under this share of its RMS one.
+        """Shape (k,): the least ratio of a point's mean distance to a cluster to its RMS one.
 
         It is the lower bound of `Candidates`, at the distance from the centroid where it is worst.
         """
-        spread = self.shapes[:, 0]
-        unit = np.where(spread > 0, spread, 1)
-        variance, skew, top = (
-            self.shapes[:, 1] / unit / unit,
-            self.shapes[:, 2] / unit**1.5,
-            self.shapes[:, 3] / unit,
-        )
+        shapes = self.shapes
+        unit = np.where(shapes["spread"] > 0, shapes["spread"], 1)
+        variance = shapes["variance"] / unit / unit
+        skew, top = shapes["skew"] / unit**1.5, shapes["top"] / unit
         base, slope = variance + 2 * skew, 4 * top + 2 * skew
         is_inner = slope > 2 * base
         worst = np.divide(slope**2, 4 * (slope - base), out=base.copy(), where=is_inner)
@@ -154,9 +145,8 @@ class Bounds:
         self, points: Points, codes: Codes, rows: Integers, runner: Runner
     ) -> MeanDistances:
         """Each row's least mean squared distance to another cluster, and which that is."""
-        return nearest_centroids(
-            points, codes, rows, self.moments, self.moments.mean_sq_radius, runner
-        )
+        pairs = self.moments.to_centroids(points)
+        return nearest_centroids(pairs, codes, rows, self.moments.mean_sq_radius, runner)
 
     def candidates(
         self,
@@ -168,18 +158,13 @@ class Bounds:
         runner: Runner,
     ) -> Mask:
         """Shape (clusters, rows): see `Pruner.candidates`."""
-        candidates = np.empty((len(clusters), len(rows)), np.bool_)
-        centroids = self.moments.as_targets
-        numbers = np.arange(clusters.start, clusters.stop, dtype=np.int64)
-        job = pair_kernels().Candidates(
-            points, rows, codes, centroids, numbers, self.shapes, ceilings.nearest, candidates
+        job = dense_kernels().Candidates(
+            points, self, queries=rows, clusters=clusters, ceilings=ceilings, codes=codes
         )
-        runner.run(job)
+        mask = runner.run(job).candidates
         if self.covariance_of[clusters.start : clusters.stop].max() >= 0:
-            refine = pair_kernels(points.precision).Refine(
-                points, rows, centroids, clusters.start, self.shapes, self.moments.skews,
-                self.covariance_of, self.covariances, ceilings.nearest, ceilings.neighbor,
-                candidates,
-            )  # fmt: skip
+            refine = dense_kernels(points.precision).Refine(
+                points, self, queries=rows, clusters=clusters, ceilings=ceilings, candidates=mask
+            )
             runner.run(refine)
-        return candidates
+        return mask

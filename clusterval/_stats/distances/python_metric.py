@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clusterval._inputs.points import SparsePoints
-from clusterval._runtime.messages import RowError
+from clusterval._stats.distances.angles import refuse_rows
 from clusterval._stats.distances.means import MeanDistances, Method
 from clusterval._stats.distances.measurers import undefined_distance
 from clusterval.typing import Floats, Integers
@@ -54,14 +54,11 @@ def by_function(statistics: ClusterStatistics) -> Method:
 
 
 def by_scipy(statistics: ClusterStatistics, *, is_shares: bool = False) -> Method:
-    """For the distances and options that no kernel covers. Shares are rows of proportions."""
+    """For what no kernel covers. With `is_shares`, each row must be a set of proportions."""
     from scipy.spatial.distance import cdist
 
-    data = statistics.data
-    name, values = (
-        str(data.metric),
-        statistics.points.values[statistics.clustering.partition.scored],
-    )
+    data, name = statistics.data, str(statistics.data.metric)
+    values = statistics.points.values[statistics.clustering.partition.scored]
     values = values != 0 if data.distance.method == "boolean" else values.astype(np.float64)
     if is_shares:
         _scale_shares(values, statistics.scored_rows)
@@ -78,23 +75,14 @@ def by_scipy(statistics: ClusterStatistics, *, is_shares: bool = False) -> Metho
 def _scale_shares(values: Floats, scored: Integers) -> None:
     """Refuse rows that are no distributions, and scale the rest so that no total overflows."""
     largest = values.max(axis=1)
-    for fault, rows in (
-        ("has a negative value", values.min(axis=1) < 0),
-        ("is all zero", largest == 0),
-    ):
-        if rows.any():
-            raise RowError.at(
-                scored[rows.argmax()],
-                f"row {{row}} of X {fault}, so its jensenshannon distance is undefined "
-                "({count:,} such row{s} in all); drop them or use another metric",
-                np.count_nonzero(rows),
-            )
+    refuse_rows(scored[values.min(axis=1) < 0], "has a negative value", "jensenshannon")
+    refuse_rows(scored[largest == 0], "is all zero", "jensenshannon")
     values /= largest[:, None]
 
 
 @dataclass(frozen=True)
 class RowByRow:
-    """A `Method` that never measures a row against itself, unless it is repeated."""
+    """A `Method` that calls `measure` row by row. Only a repeated row is paired with itself."""
 
     statistics: ClusterStatistics
     measure: Measure
@@ -102,7 +90,6 @@ class RowByRow:
     needs_pairs = True
 
     def __call__(self, rows: Integers | None = None) -> MeanDistances:
-        """See `Method`."""
         clustering, scored = self.statistics.clustering, self.statistics.scored_rows
         codes, counts, n = clustering.partition.codes[scored], clustering.counts, len(scored)
         weights = np.ones(n) if clustering.weights is None else clustering.weights[scored]

@@ -63,12 +63,11 @@ class Linear:
     needs_pairs = False
 
     def __call__(self, rows: Integers | None = None) -> MeanDistances:
-        """See `Method`."""
         return self.find(rows)
 
     @classmethod
     def all_at_once(cls, find: Callable[[], MeanDistances]) -> Linear:
-        """For a method that finds some rows no sooner than all of them."""
+        """For a method that can only measure all the rows. Requests for some share one result."""
         once = cache(find)
         return cls(lambda rows: find() if rows is None else once())
 
@@ -96,7 +95,7 @@ def minkowski(statistics: ClusterStatistics) -> Method:
         # Under 2 ** -1, no power of a difference overflows.
         rows = statistics.split_rows(-1 if p else TOP_EXPONENT["float64"])
         if data.distance.extremes == "rooted" and rows.common.may_underflow:
-            statistics.moments()  # Refuses what no scale can hold.
+            statistics.moments()  # Raises if the squares would underflow.
         return _by_pairs(statistics, rows, (rows.scale,))
     # A root of order under 1 magnifies rounding, and can leave the range of float32.
     points = replace(statistics.points, precision="float64") if 0 < p < 1 else statistics.points
@@ -142,7 +141,7 @@ def mahalanobis(statistics: ClusterStatistics) -> Method:
 
 
 def ratio(statistics: ClusterStatistics) -> Method:
-    """Distances that have no units, pair by pair."""
+    """Bray-Curtis and Canberra, which are ratios and so have no units, pair by pair."""
     return _by_pairs(statistics, statistics.split_rows(), ())
 
 

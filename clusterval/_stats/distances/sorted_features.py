@@ -1,4 +1,4 @@
-"""Manhattan and Hamming distances to whole clusters, with no pairs (see src/metrics/sweeps.pyx)."""
+"""Manhattan and Hamming distances to whole clusters, with no pairs: see sorted_features.pyx."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -9,11 +9,12 @@ import numpy as np
 
 from clusterval._inputs.partition import Clustering, Partition
 from clusterval._inputs.points import Points
-from clusterval._kernels.plan import Group
+from clusterval._kernels.arguments import FeatureTables, RareValues, SortedFeatures
+from clusterval._kernels.counting import GroupRows
 from clusterval._runtime.machine import kernels, thread_count
 from clusterval._runtime.threads import Runner, in_background
 from clusterval._stats.distances.means import MeanDistances
-from clusterval._stats.sparse_rows import SORT_COST, RareValues, SplitRows
+from clusterval._stats.sparse_rows import SORT_COST, SplitRows
 from clusterval.typing import Codes, Floats, Integers
 
 # Tables and sorted features may take this much, and this much a row, and as much as X if no copy
@@ -34,18 +35,8 @@ SCAN_VALUES = 1 << 22
 SCAN_COST = 4
 
 
-class SortedFeatures(NamedTuple):
-    """Feature f has `values[starts[f] : starts[f + 1]]`, ascending, and those `rows`."""
-
-    starts: Integers
-    rows: Integers
-    values: Floats
-    sparse: bool
-    """Whether the rows that are not listed hold 0, rather than being left out."""
-
-
 class Layout(NamedTuple):
-    """How the memory is spent."""
+    """How many tables of sums, and how many sorted features, are held at a time."""
 
     n_groups: int
     """Groups of clusters in a batch."""
@@ -58,17 +49,14 @@ class Layout(NamedTuple):
 
 
 def spare_bytes(rows: SplitRows) -> int:
-    """The memory that may be used for each row."""
+    """The bytes for each row that the tables and the sorted features may take together."""
     values = rows.common.values
-    return (
-        SPARE_BYTES // len(values)
-        + ROW_BYTES
-        + (-TRANSFORM_BYTES if rows.common.is_copy else values[0].nbytes)
-    )
+    for_copy = -TRANSFORM_BYTES if rows.common.is_copy else values[0].nbytes
+    return SPARE_BYTES // len(values) + ROW_BYTES + for_copy
 
 
 def choose_layout(rows: SplitRows, k: int, lanes: int, room: int) -> Layout:
-    """Tables come first, since the features are sorted again for each batch that they need."""
+    """Spend `room` bytes a row on tables first: each further batch of them sorts X again."""
     n, d = rows.common.values.shape
     width, n_sorted = lanes, min(d, 2)
     if room < 8 * width + SORTING_BYTES * n_sorted:
@@ -91,7 +79,7 @@ def choose_layout(rows: SplitRows, k: int, lanes: int, room: int) -> Layout:
 def scan_cost(rows: SplitRows, k: int) -> float:
     """Roughly, the nanoseconds that `scan_sorted_features` takes."""
     n_values = rows.common.values.size + 2 * len(rows.rare.values)
-    n_groups = -(-k // kernels("sweeps").GROUP)
+    n_groups = -(-k // kernels("sorted_features").GROUP_WIDTH)
     return 5e4 + n_values * (SORT_COST + SCAN_COST * n_groups) + len(rows.common.values) * k
 
 
@@ -105,14 +93,15 @@ def scan_sorted_features(
     orders: dict[int, Codes] | None = None,
 ) -> MeanDistances:
     """The mean distances of every row. `orders` keeps the sort for the next labeling."""
-    sweeps, codes, counts = kernels("sweeps"), clustering.partition.codes, clustering.counts
+    kernel, weights = kernels("sorted_features"), clustering.weights
+    codes, counts = clustering.partition.codes, clustering.counts
     n, d = rows.common.values.shape
     room = spare_bytes(rows)
-    if orders is not None and n < 2**31 and room - 4 * d >= 8 * sweeps.GROUP + SORTING_BYTES:
+    if orders is not None and n < 2**31 and room - 4 * d >= 8 * kernel.GROUP_WIDTH + SORTING_BYTES:
         room -= 4 * d
     else:
         orders = None
-    n_groups, n_slices, width, n_sorted = choose_layout(rows, len(counts), sweeps.GROUP, room)
+    n_groups, n_slices, width, n_sorted = choose_layout(rows, len(counts), kernel.GROUP_WIDTH, room)
     firsts = range(0, len(counts), n_groups * width)
     kept = [_sort_rare(rows.rare, runner)] if rows.rare.n_features else []
     tables, buffers = _allocate((n_groups, n_slices, n + 1, width), 2 * n_sorted * n)
@@ -122,10 +111,11 @@ def scan_sorted_features(
     means = MeanDistances.unknown(n, "float64", scales)
     runner.progress.expect(scan_cost(rows, len(counts)) - SORT_COST * n * d)
     for first in firsts:
-        batch = tables[: -(-(len(counts) - first) // width)], first, codes, counts
+        batch = FeatureTables(tables[: -(-(len(counts) - first) // width)], first, codes, counts)
         for features in chain(kept, () if n_sorted == d else sort_common()):
-            runner.run(sweeps.Sweep(*batch, clustering.weights, features, hamming))
-        runner.run(sweeps.Close(*batch, means))
+            job = kernel.AddFeatures(batch, features=features, weights=weights, hamming=hamming)
+            runner.run(job)
+        runner.run(kernel.ReadTables(batch, means))
         tables[:, :, n] = 0
     return means
 
@@ -164,11 +154,8 @@ def _sort_columns(
     orders: dict[int, Codes] | None,
 ) -> SortedFeatures:
     columns, scale = points.values[:, features.start : features.stop], points.scale
-    n, d, scored = (
-        int(clustering.partition.sizes.sum()),
-        columns.shape[1],
-        clustering.partition.scored,
-    )
+    n, d = int(clustering.partition.sizes.sum()), len(features)
+    scored = clustering.partition.scored
     values, places = buffers[: 2 * d * n].reshape(2, d, n)
     rows, step = places.view(np.int64), max(SORT_VALUES // n, 1)
 
@@ -220,11 +207,11 @@ def _sort_lines(lines: Floats, order: Integers) -> None:
 
 
 def _sort_rare(rare: RareValues, runner: Runner) -> SortedFeatures:
-    starts, order = np.append(0, rare.frequencies.cumsum()), np.empty(len(rare.values), np.int64)
-    cost = SORT_COST * len(order)
+    cost = SORT_COST * len(rare.values)
     [ascending] = in_background([rare.values.argsort], cost)
-    runner.run(Group(rare.features, ascending, starts.copy(), order))
-    del ascending
+    job = GroupRows(rare.features, rows=ascending, sizes=rare.frequencies)
+    order, starts = runner.run(job).groups
+    del ascending, job
     rows = np.arange(len(rare.starts) - 1, dtype=np.int64).repeat(np.diff(rare.starts))
     takes: list[Callable[[], Any]] = [partial(rows.take, order), partial(rare.values.take, order)]
     rows, values = in_background(takes, cost, thread_count(runner.n_jobs))

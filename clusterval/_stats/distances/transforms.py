@@ -14,7 +14,8 @@ import numpy as np
 
 from clusterval._inputs.data import MetricData, check_features
 from clusterval._inputs.points import CHUNK, Points
-from clusterval._runtime.machine import pair_kernels
+from clusterval._kernels.arguments import Rows
+from clusterval._runtime.machine import dense_kernels
 from clusterval._runtime.threads import Runner
 from clusterval._stats.distances.angles import refuse_undefined
 from clusterval._stats.distances.means import MeanDistances, overwrite_rows
@@ -61,7 +62,7 @@ class Transform(NamedTuple):
 
 
 class Transformed:
-    """A `Method` for a transform that does not care where the origin is."""
+    """A `Method` on transformed features, for distances that a shift of all rows leaves alone."""
 
     def __init__(
         self, statistics: ClusterStatistics, make: Callable[[ClusterStatistics], Transform]
@@ -76,7 +77,6 @@ class Transformed:
         self.needs_pairs = self._method.needs_pairs
 
     def __call__(self, rows: Integers | None = None) -> MeanDistances:
-        """See `Method`."""
         statistics, means, sizes = self._statistics, self._method(rows), self._sizes.copy()
         clustering, rows = statistics.clustering, statistics.scored_rows if rows is None else rows
         rows = rows[clustering.sizes[clustering.partition.codes[rows]] > 1]
@@ -256,8 +256,8 @@ def _chunks(features: Floats) -> list[slice]:
 
 def row_products(left: Floats, right: Floats, runner: Runner) -> Floats:
     """`left @ right.T`. BLAS and LAPACK are not used here, since their threads change bits."""
-    operands = (Points(np.ascontiguousarray(matrix)) for matrix in (left, right))
-    return runner.run(pair_kernels().Products(*operands)).found
+    operands = (Rows(np.ascontiguousarray(matrix)) for matrix in (left, right))
+    return runner.run(dense_kernels().Products(*operands)).products
 
 
 class Cholesky(NamedTuple):

@@ -1,0 +1,202 @@
+"""The types that kernels take. With arrays and numbers, they are all that a kernel reads."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clusterval.typing import Codes, Floats, Integers, Mask
+
+Structs = NDArray[np.void]
+
+
+def _struct(kind: str, names: str) -> np.dtype[np.void]:
+    return np.dtype([(name, kind) for name in names.split()])
+
+
+# Each is laid out as the C struct of the same name in src/, which explains its fields.
+BLOCK = _struct("int64", "query_start query_stop target_start target_stop shared")
+SPAN = _struct("int64", "start stop cluster_start cluster_stop")
+NORMALIZER = _struct("float64", "unit first mean inverse_norm")
+SHAPE = _struct("float64", "spread variance skew top")
+GROUP_SIZE = _struct("float64", "size rest repeats log_size surprise")
+
+
+def structs(dtype: np.dtype[np.void], **fields: Any) -> Structs:
+    """An array of one of the types above, by field. The first field given sets the length."""
+    array = np.empty(len(next(iter(fields.values()))), dtype)
+    for name in dtype.names or ():
+        array[name] = fields[name]
+    return array
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Dense rows of X. Every kernel reads them through src/core/rows.pxi."""
+
+    values: NDArray[np.floating[Any]]
+    """Shape (n, d), C-contiguous, float32 or float64. Often the user's own array."""
+    scale: float = 1.0
+    """A power of two that kernels multiply by, so that no distance overflows or underflows."""
+    normalizers: Structs | None = field(default=None, kw_only=True)
+    """Shape (n,), of `NORMALIZER`. If given, rows are read at unit length, in place of `scale`."""
+
+
+@dataclass(frozen=True, eq=False)
+class RareValues:
+    """Compressed sparse rows: row i has `values[starts[i] : starts[i + 1]]`, in feature order."""
+
+    starts: Integers = field(default_factory=lambda: np.zeros(2, np.int64))
+    features: Codes = field(default_factory=lambda: np.zeros(0, np.int32))
+    values: Floats = field(default_factory=lambda: np.zeros(0))
+    n_features: int = 0
+    rests: Floats | None = None
+    """For centroids: what rounding left of each value."""
+
+    @cached_property
+    def longest(self) -> int:
+        """The most values in a row."""
+        return int(np.diff(self.starts).max())
+
+    @cached_property
+    def frequencies(self) -> NDArray[np.intp]:
+        """Shape (n_features,): how many rows have each feature."""
+        return np.bincount(self.features, minlength=self.n_features)
+
+    def matrix(self, values: Floats) -> Any:
+        """A CSR array with other values in the same places."""
+        from scipy.sparse import csr_array
+
+        shape = len(self.starts) - 1, self.n_features
+        return csr_array((values, self.features, self.starts), shape=shape)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MixedRows:
+    """Rows for the general kernel: common features held densely, and rare ones sparsely."""
+
+    common: Rows
+    rare: RareValues = field(default_factory=RareValues)
+    width: int
+    """The number of features in X, with those that no row uses."""
+    drifts: Floats | None = None
+    """Shape (n,), for correlation: the component along (1, ..., 1), which distances leave out."""
+
+
+AnyRows = TypeVar("AnyRows", bound=Rows | MixedRows, covariant=True)
+
+
+class Pairs(NamedTuple, Generic[AnyRows]):
+    """The distances from some rows to others: `Rows` for the dense kernel, or `MixedRows`."""
+
+    queries: AnyRows
+    targets: AnyRows
+    """Often the queries themselves. A centroid has 2 d values: its two parts, side by side."""
+    form: str
+    """A key of `FORMS`, in src/dense/tile.pxi or src/general/forms.pxi."""
+    p: float = 0
+    """The order of a Minkowski distance."""
+    weights: Floats | None = None
+    """Shape (n,): how many times each row counts, if the targets are the queries."""
+    factors: Floats | None = None
+    """For `MixedRows`: the weight of each feature's Minkowski term, the common ones first."""
+    feature_cost: float = 0.05
+    """For `MixedRows`: roughly, the nanoseconds for one common feature of one pair."""
+
+
+@dataclass(frozen=True, eq=False)
+class MeanArrays:
+    """Arrays of shape (n,) that kernels update as they measure rows against clusters."""
+
+    own: Floats
+    """The mean distance to the row's own cluster, the row itself included as 0."""
+    nearest: Floats
+    """The least mean distance to another cluster."""
+    neighbor: Integers
+    """That cluster."""
+    tie: float
+    """Means within a factor 1 + tie of each other are equal, and the first cluster wins."""
+
+
+class Groups(NamedTuple):
+    """Row ids by cluster: cluster c has `rows[starts[c] : starts[c + 1]]`."""
+
+    rows: Integers
+    starts: Integers
+
+    def of(self, clusters: range) -> Integers:
+        """The rows of a range of clusters."""
+        return self.rows[self.starts[clusters.start] : self.starts[clusters.stop]]
+
+    @property
+    def sizes(self) -> Integers:
+        """Shape (k,): each cluster's number of rows."""
+        return self.starts[1:] - self.starts[:-1]
+
+
+class TargetClusters(NamedTuple):
+    """Whole clusters, one after the other: cluster `first + c` has `rows` up to `stops[c]`.
+
+    A query's mean distance to it is the total over `counts[c]`, plus `extras[c]` if given.
+    """
+
+    rows: Integers
+    stops: Integers
+    counts: Floats
+    extras: Floats | None = None
+    first: int = 0
+
+
+class CandidateMask(NamedTuple):
+    """`table[c, i]`: whether query i of `query_clusters` needs its distance to `clusters[c]`."""
+
+    table: Mask
+    clusters: range
+    query_clusters: range
+
+
+class ClusterShapes:
+    """What bounds a point's mean distance to each cluster (see src/silhouette/bounds.pxi)."""
+
+    counts: Floats
+    centroids: Floats
+    skews: Floats
+    """Shapes (k,), (k, 2, d) and (k, d), as in `Moments`."""
+    shapes: Structs
+    """Shape (k,), of `SHAPE`."""
+    covariances: NDArray[np.floating[Any]] | None
+    """A packed triangle for each of some clusters, in the precision of the kernel."""
+    covariance_of: Integers
+    """Shape (k,): each cluster's place in `covariances`, or -1."""
+
+
+class SortedFeatures(NamedTuple):
+    """Feature f has `values[starts[f] : starts[f + 1]]`, ascending, and those `rows`."""
+
+    starts: Integers
+    rows: Integers
+    values: Floats
+    sparse: bool
+    """Whether the other rows hold 0, rather than being left out."""
+
+
+class FeatureTables(NamedTuple):
+    """Each row's summed distances to the clusters from `first_cluster` on, a group to a table."""
+
+    sums: Floats
+    """Shape (groups, slices of the features, n + 1, clusters in a group)."""
+    first_cluster: int
+    codes: Codes
+    counts: Floats
+
+
+class Cells(NamedTuple):
+    """Compact groups of rows, each inside a ball with one of these `centres` and `radii`."""
+
+    groups: Groups
+    owners: Codes
+    """Each cell's one cluster, or -1 if it has rows of several."""
+    centres: Floats
+    radii: Floats

@@ -1,3 +1,0 @@
-foreach name : ['assignment', 'counting', 'hashing', 'hypergeometric']
-  modules += {name: [files(name + '.pyx'), []]}
-endforeach
