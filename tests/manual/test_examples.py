@@ -67,7 +67,7 @@ def run_session(session):
     try:
         doctest.DebugRunner(verbose=False, optionflags=flags).run(session, clear_globs=False)
     except doctest.UnexpectedException as failure:
-        raise failure.exc_info[1] from None
+        raise failure.exc_info[1] from failure.exc_info[1].__cause__
     except doctest.DocTestFailure as failure:
         example = failure.example
         pytest.fail(f"{session.name}: {example.source}shows\n{example.want}gives\n{failure.got}")
