@@ -4,7 +4,7 @@ A `Backend` reads the user's arguments, and gives the statistics that indices ar
 `InMemory` is here, and the one for Dask is in `_dask/backend.py`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self, TypeVar
 
@@ -18,6 +18,7 @@ from clusterval._inputs.partition import AnyLabeling, Clustering, Partition, che
 from clusterval._runtime.threads import Runner
 from clusterval._stats.clusters import ClusterStatistics
 from clusterval._stats.contingency import CountTable, count_rows
+from clusterval._stats.distances.by_pairs import measure_together
 from clusterval._stats.distances.means import Formula
 from clusterval._stats.moments import Moments
 from clusterval._stats.row_scores import RowScores
@@ -97,6 +98,9 @@ class Backend(Protocol[AnyData, AnyLabeling]):
         self, data: AnyData, labeling: AnyLabeling, weights: Floats | None
     ) -> Statistics:
         """The statistics of a labeling whose noise has been dealt with."""
+
+    def measure_together(self, statistics: Sequence[Any]) -> None:
+        """Find at once the mean distances of several labelings of one X, where that is quicker."""
 
     def count(
         self, first: AnyLabeling, second: AnyLabeling, noise: Noise, weights: Floats | None
@@ -187,6 +191,16 @@ class InMemory:
         """See `Backend`."""
         scored = labeling if weights is None else labeling.without_rows(weights == 0)
         return ClusterStatistics(data, Clustering(scored, weights, self.index), self.runner)
+
+    def measure_together(self, statistics: Sequence[ClusterStatistics]) -> None:
+        """See `Backend`. Not for transformed rows, which may differ with each labeling's noise."""
+        data = statistics[0].data
+        if (
+            data.distance.measures == "length"
+            and "w" not in data.options
+            and not statistics[0].is_sparse
+        ):
+            measure_together([each.method.by_pairs for each in statistics if each.method.by_pairs])
 
     def count(
         self, first: Partition, second: Partition, noise: Noise, weights: Floats | None

@@ -105,7 +105,13 @@ def test_dtypes_match_the_structs(name):
     [body] = re.findall(rf"cdef struct {name.title().replace('_', '')}:\n((?:    .*\n)+)", code)
     fields = [line.partition("#")[0].split() for line in body.splitlines()]
     kinds = {"double": "float64", "int64_t": "int64"}
-    expected = np.dtype([(field[1], kinds[field[0]]) for field in fields if field], align=True)
+    expected = np.dtype(
+        [
+            (name.removesuffix("[AXES]"), kinds[kind], (3,) * name.endswith("[AXES]"))
+            for kind, name in filter(None, fields)
+        ],
+        align=True,
+    )
     assert getattr(arguments, name) == expected
 
 

@@ -108,7 +108,7 @@ def _add_scoring(command: Parser, *, is_comparing: bool) -> None:
     add("--indices", nargs="+", choices=["all", *INDICES], metavar="INDEX", help="from %(choices)s")
     add("--noise", choices=["exclude", "cluster", "singletons"], help=noise)
     add("--noise-label", metavar="LABEL", help="the label of noise (default: -1, -2 and -3)")
-    add("--tol", type=_positive, help="estimate the silhouette to within TOL, for large files")
+    add("--tol", type=_positive, help="each row's silhouette to within TOL, for large files")
     if is_comparing:
         add("--by", choices=INDICES, metavar="INDEX", help="picks the best (default: silhouette)")
 

@@ -82,13 +82,11 @@ def _check_flags(options: Namespace) -> None:
         raise ValueError("score takes one --labels; for several, use clusterval compare")
     if options.p is not None and options.metric != "minkowski":
         raise ValueError("--p goes with --metric minkowski")
-    if options.tol is not None and options.samples is not None:
-        raise ValueError("--samples needs every point's silhouette, so it cannot go with --tol")
     if options.command == "choose-k":
         if options.metric == "precomputed":
             raise ValueError("choose-k runs k-means, which needs features, not distances")
         require("sklearn", "select")
     elif options.command == "score" and options.plot is not None:
-        is_exact = options.tol is None and {"all", "silhouette"} & {*(options.indices or ["all"])}
-        if not is_exact and options.reference is None:
-            raise ValueError("--plot needs the exact silhouette (no --tol), or --reference")
+        has_silhouette = {"all", "silhouette"} & {*(options.indices or ["all"])}
+        if not has_silhouette and options.reference is None:
+            raise ValueError("--plot needs the silhouette among --indices, or --reference")

@@ -1,6 +1,6 @@
 """The `Backend` for Dask collections. Contingency tables add up over chunks."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -70,6 +70,9 @@ class OnDask:
     ) -> ChunkedStatistics:
         """See `Backend`."""
         return ChunkedStatistics(data, Clustering(labeling, index=self._index), self.runner)
+
+    def measure_together(self, statistics: Sequence[ChunkedStatistics]) -> None:
+        """Each labeling has blocks of its own, so there is nothing to share."""
 
     def count(
         self,

@@ -49,8 +49,10 @@ BLANKS = np.nan, np.nan, np.nan, np.int64(LEFT_OUT)
 class ChunkedRowScores:
     """`RowScores` whose arrays are Dask arrays."""
 
-    def __init__(self, statistics: ChunkedStatistics, formula: Formula) -> None:
-        scores, spans = scoring_tasks(statistics, formula)
+    def __init__(
+        self, statistics: ChunkedStatistics, scores: list[Task], spans: list[Span] | None
+    ) -> None:
+        """From tasks that give the `Scores` of blocks if there are spans, or else of the chunks."""
         partition, lengths = statistics.clustering.partition, statistics.chunks.lengths
         if spans is None:
             in_order, spans = Chunks(scores, lengths), cut_blocks(partition.sizes, 8)
@@ -132,7 +134,7 @@ def block_scores(
 
 def _score_chunk(formula: Formula, chunk: Any, codes: Codes, model: GlobalMoments) -> Scores:
     means = mean_squares(chunk, codes, model)
-    return _score(
+    return scores_of(
         formula, as_angular(means) if model.is_angular else means, codes, model.moments.counts
     )
 
@@ -140,10 +142,11 @@ def _score_chunk(formula: Formula, chunk: Any, codes: Codes, model: GlobalMoment
 def _score_block(
     formula: Formula, block: Block, measured: dict[int, Measured], sizes: Floats
 ) -> Scores:
-    return [*_score(formula, means_of(block, measured), block.span.codes(), sizes), block.rows]
+    return [*scores_of(formula, means_of(block, measured), block.span.codes(), sizes), block.rows]
 
 
-def _score(formula: Formula, means: MeanDistances, codes: Codes, sizes: Floats) -> Scores:
+def scores_of(formula: Formula, means: MeanDistances, codes: Codes, sizes: Floats) -> Scores:
+    """Apply the formula to some rows, of which any may be left out."""
     values, left_out = formula(means, codes, sizes), codes < 0
     values[left_out], means.neighbor[left_out] = np.nan, LEFT_OUT
     return [values, *a_and_b(means, codes, sizes), means.neighbor]

@@ -152,7 +152,7 @@ class ChunkedStatistics:
 
     def score_rows(self, formula: Formula) -> RowScores:
         """See `Statistics`."""
-        return ChunkedRowScores(self, formula)
+        return ChunkedRowScores(self, *scoring_tasks(self, formula))
 
     def mean_score(self, formula: Formula, ranks: Integers | None = None) -> float:
         """See `Statistics`."""

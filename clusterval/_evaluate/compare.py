@@ -12,9 +12,9 @@ from clusterval._backend import backend_for
 from clusterval._display.result import Columns, Result, Section, cell_text, jsonable
 from clusterval._evaluate.evaluate import Evaluator, choose_indices
 from clusterval._evaluate.report import Report
-from clusterval._indices.estimate import Precision
 from clusterval._indices.pair_counting import adjusted_rand
 from clusterval._indices.registry import INDICES, default_indices, find_index
+from clusterval._indices.silhouette import Precision
 from clusterval._inputs.containers import column_names
 from clusterval._inputs.noise import Noise
 from clusterval._inputs.partition import Labeling
@@ -150,7 +150,7 @@ def compare(
     sample_weight : array-like of shape (n,), optional
         Whole counts. The result is that of repeating each row so many times.
     tol, confidence, rng : optional
-        With `tol`, the silhouette is estimated to within that much: see `estimate_silhouette`.
+        With `tol`, silhouettes are found to within that much, in linear time: see `silhouette`.
     n_jobs, progress : int and bool, optional
         Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
     **metric_kwds

@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from clusterval._backend import Backend, backend_for
+from clusterval._backend import Backend, Statistics, backend_for
 from clusterval._evaluate import notes
 from clusterval._evaluate.report import Findings, Report
 from clusterval._indices.contingency import Contingency
-from clusterval._indices.estimate import Precision
 from clusterval._indices.registry import INDICES, Index, default_indices, find_index
+from clusterval._indices.silhouette import Precision
 from clusterval._inputs.containers import column_names
 from clusterval._inputs.labels import no_classes
 from clusterval._inputs.metrics import distance_of, metric_title
@@ -65,7 +66,7 @@ def evaluate(
     sample_weight : array-like of shape (n,), optional
         Whole counts. The result is that of repeating each row so many times.
     tol, confidence, rng : optional
-        With `tol`, the silhouette is estimated to within that much: see `estimate_silhouette`.
+        With `tol`, silhouettes are found to within that much, in linear time: see `silhouette`.
     n_jobs, progress : int and bool, optional
         Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
     **metric_kwds
@@ -162,6 +163,8 @@ class Evaluator:
         self.columns = column_names(X)
         self.lengths = {} if self.data is None else {"X": self.data.n}
         self.reference = self.weights = None
+        self._waiting: dict[Labeling, Statistics] = {}
+        """The statistics of labelings that were measured together, until each is reported."""
         if reference is not None:
             self.reference = backend.read_labels(reference, "reference", may_miss=True)
             if not len(self.reference.sizes):
@@ -182,6 +185,10 @@ class Evaluator:
         """Report on several labelings, which share the work on X and one progress bar."""
         runner, reports = self.backend.runner, []
         self.data = self.data and self.data.shared()
+        if self.precision is None and any(
+            index.needs == "mean distances" for index in self.indices
+        ):
+            self._measure_together(labelings)
         stages = runner.progress = Stages(runner.progress, len(labelings))
         try:
             for labeling in labelings:
@@ -190,6 +197,18 @@ class Evaluator:
         finally:
             runner.progress = stages.whole
         return reports
+
+    def _measure_together(self, labelings: Sequence[Labeling]) -> None:
+        for labeling in labelings:
+            with suppress(UndefinedScoreError):
+                self._waiting[labeling] = self._statistics(labeling)
+        if len(self._waiting) > 1:
+            self.backend.measure_together(list(self._waiting.values()))
+
+    def _statistics(self, labeling: Labeling) -> Statistics:
+        return self._waiting.pop(labeling, None) or self.backend.statistics(
+            self.data, self.noise.for_internal(labeling), self.weights
+        )
 
     def score(self, labeling: Labeling, *, needs_a_score: bool = False) -> float:
         """The score of the first index, charged for any noise, without the cost of a report."""
@@ -224,9 +243,7 @@ class Evaluator:
         if self.reference is not None:
             self._score("external", partial(self._contingency, labeling, findings), findings)
         if self.data is not None:
-            scored = self.noise.for_internal(labeling)
-            statistics = partial(self.backend.statistics, self.data, scored, self.weights)
-            self._score("internal", statistics, findings)
+            self._score("internal", partial(self._statistics, labeling), findings)
         if needs_a_score:
             findings.require_a_score()
         return findings

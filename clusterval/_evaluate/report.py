@@ -41,9 +41,9 @@ class Report(Result):
     notes : tuple of str
         Conventions applied, and reasons for caution.
     silhouette : Silhouette or None
-        The exact silhouette, per point and per cluster.
+        The silhouette, per point and per cluster.
     estimate : SilhouetteEstimate or None
-        The estimated silhouette, in place of the exact one if `tol` was given.
+        If `tol` was given, an interval for the exact mean silhouette.
     contingency : Contingency or None
         Classes by clusters: the table that the external scores were read from.
     noise : str or None
@@ -98,8 +98,7 @@ class Report(Result):
             if part is not None:
                 return part.plot(ax)
         raise ValueError(
-            "this report has nothing to plot: that takes the exact silhouette, not an estimate, "
-            "or a reference"
+            "this report has nothing to plot: that takes the silhouette or a reference"
         )
 
     def _sections(self) -> list[Section]:

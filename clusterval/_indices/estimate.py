@@ -1,15 +1,12 @@
 """The mean silhouette to a stated precision, from a sample of rows scored against all points."""
 
-from dataclasses import dataclass
-from numbers import Real
+from dataclasses import dataclass, replace
 from typing import Any
-
-import numpy as np
 
 from clusterval._backend import Statistics, prepare
 from clusterval._display.result import Columns, Result, Section
 from clusterval._indices.registry import Score
-from clusterval._indices.silhouette import silhouette_widths
+from clusterval._indices.silhouette import Precision, silhouette_of, silhouette_widths
 from clusterval._inputs.noise import Noise
 from clusterval._runtime.threads import Runner
 from clusterval._stats.sampling import FIRST_ROUND, stratified_mean
@@ -17,6 +14,9 @@ from clusterval.typing import Metric, NoisePolicy
 
 # A sampled row shares no pairs, so beyond this share of the rows the exact score is cheaper.
 MAX_SAMPLED_SHARE = 0.5
+# The most noise rows that an estimate takes as singletons, unless the rows are so few that the
+# exact score is quick.
+MAX_SINGLETONS, EXACT_ROWS = 4096, 50_000
 # What rounding can do to the mean, by the precision of X. Intervals are widened by it.
 ROUNDING = {"float32": 1e-6, "float64": 1e-10}
 
@@ -56,21 +56,6 @@ class SilhouetteEstimate(Result):
         return [Section(f"Silhouette {self.score:.6f} ({how})")]
 
 
-class Precision:
-    """The arguments `tol=`, `confidence=` and `rng=` of one call, checked."""
-
-    def __init__(self, tol: float, confidence: float, rng: Any) -> None:
-        if not isinstance(tol, Real) or not float(tol) > 0:
-            raise ValueError(f"tol must be a number above 0, not {tol!r}")
-        if not isinstance(confidence, Real) or not 0 < float(confidence) < 1:
-            raise ValueError(
-                f"confidence must be between 0 and 1, such as 0.95, not {confidence!r}"
-            )
-        self.tol: float = float(tol)
-        self.confidence: float = float(confidence)
-        self.rng: np.random.Generator = np.random.default_rng(rng)
-
-
 def estimate_of(statistics: Statistics, precision: Precision) -> SilhouetteEstimate:
     """The mean of a cheap, rough silhouette of every row, plus the mean error in a sample."""
     tol, confidence, generator = precision.tol, precision.confidence, precision.rng
@@ -79,7 +64,7 @@ def estimate_of(statistics: Statistics, precision: Precision) -> SilhouetteEstim
     rounding = ROUNDING["float32" if rows.is_single else "float64"]
     max_draws = min(n * MAX_SAMPLED_SHARE, rows.max_draws)
     if max_draws > FIRST_ROUND and (target := tol - 2 * rounding) > 0:
-        sizes, rough_mean = rows.stratify(int(min(1 / tol, n)))
+        sizes, rough_mean = rows.stratify(int(min(1 / tol, n)), generator)
         error = stratified_mean(
             sizes, rows.errors_at, target, confidence, max_draws, generator, rows.largest_error
         )
@@ -92,9 +77,21 @@ def estimate_of(statistics: Statistics, precision: Precision) -> SilhouetteEstim
 
 
 def estimate_in_report(statistics: Statistics, precision: Precision) -> Score:
-    """The estimate, with its interval for the report to keep."""
-    estimate = estimate_of(statistics, precision)
-    return Score(estimate.score, parts={"estimate": estimate})
+    """Each point's value to the tolerance, and an interval for the exact mean that holds theirs."""
+    points = silhouette_of(statistics, precision)
+    score, n = points.score, int(statistics.clustering.partition.sizes.sum())
+    estimate = SilhouetteEstimate(
+        score, score, score, precision.confidence, n, True, statistics.clustering.notes
+    )
+    if not points.exact:
+        # Half of the width is left for the mean error of the points.
+        found = estimate_of(
+            statistics, Precision(precision.tol / 2, precision.confidence, precision.rng)
+        )
+        estimate = replace(
+            found, score=score, low=min(found.low, score), high=max(found.high, score), exact=False
+        )
+    return Score(score, parts={"silhouette": points, "estimate": estimate})
 
 
 def estimate_silhouette(
@@ -156,4 +153,12 @@ def estimate_silhouette(
     with Runner(n_jobs, progress) as runner:
         rule = Noise(noise, noise_label)
         statistics = prepare("silhouette", X, labels, runner, rule, sample_weight, metric, kwds)
+        partition = statistics.clustering.partition
+        n_noise = len(partition.sizes) - int(partition.is_cluster.sum())
+        if n_noise > MAX_SINGLETONS and partition.sizes.sum() > EXACT_ROWS:
+            raise ValueError(
+                f"noise='singletons' makes {n_noise:,} clusters of one row (the limit is "
+                f"{MAX_SINGLETONS:,}). Each row has to meet them all, so an estimate would save "
+                "little. Pass noise='exclude', or use silhouette_score for the exact value"
+            )
         return estimate_of(statistics, precision)

@@ -5,7 +5,7 @@ The formula is here. The mean distances that it reads come from `_stats/distance
 
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from clusterval._inputs.noise import Noise
 from clusterval._runtime.threads import Runner
 from clusterval._stats.distances.means import MeanDistances
 from clusterval._stats.row_scores import RowScores, without_self
+from clusterval._stats.sampling import CHECKED_ROWS, scores_within
 from clusterval.typing import Codes, Floats, Integers, Metric, NoisePolicy
 
 # Rows at a time, so that the temporaries stay in the cache.
@@ -94,6 +95,9 @@ class Silhouette(Result):
         The position of its own cluster in `clusters`, or -1 if it was left out.
     clusters : ClusterSilhouettes
         Each cluster's name, size, mean, quartiles and share of negative values.
+    exact, error : bool and float
+        Whether every pair that matters was measured. If not, the error measured on rows that were
+        also scored exactly: at most `tol`, and above that of 99% of the points.
     coverage : float
         The share of the rows that are not left out as noise.
     notes : tuple of str
@@ -101,6 +105,8 @@ class Silhouette(Result):
     """
 
     score: float
+    exact: bool
+    error: float
     coverage: float
     notes: tuple[str, ...]
     _rows: RowScores
@@ -129,7 +135,13 @@ class Silhouette(Result):
 
     def to_dict(self) -> dict[str, Any]:
         """The scores, the per-cluster summary and the notes, as strict JSON."""
-        scores = {"score": self.score, "macro_score": self.macro_score, "coverage": self.coverage}
+        scores = {
+            "score": self.score,
+            "macro_score": self.macro_score,
+            "coverage": self.coverage,
+            "exact": self.exact,
+            "error": self.error,
+        }
         return jsonable({**scores, "clusters": self.clusters.columns(), "notes": self.notes})
 
     def to_frame(self) -> Any:
@@ -150,14 +162,38 @@ class Silhouette(Result):
         return [Section(title, self.clusters.columns())]
 
 
-def silhouette_of(statistics: Statistics) -> Silhouette:
-    """The silhouette of every point of a checked clustering."""
-    clustering, rows = statistics.clustering, statistics.score_rows(silhouette_widths)
+class Precision:
+    """The arguments `tol=`, `confidence=` and `rng=` of one call, checked."""
+
+    def __init__(self, tol: float, confidence: float = 0.95, rng: Any = None) -> None:
+        if not isinstance(tol, Real) or not float(tol) > 0:
+            raise ValueError(f"tol must be a number above 0, not {tol!r}")
+        if not isinstance(confidence, Real) or not 0 < float(confidence) < 1:
+            raise ValueError(
+                f"confidence must be between 0 and 1, such as 0.95, not {confidence!r}"
+            )
+        self.tol: float = float(tol)
+        self.confidence: float = float(confidence)
+        self.rng: np.random.Generator = np.random.default_rng(rng)
+
+
+def silhouette_of(statistics: Statistics, precision: Precision | None = None) -> Silhouette:
+    """The silhouette of every point of a checked clustering: exact, or to a tolerance."""
+    clustering, found = statistics.clustering, None
+    if precision is not None:
+        population = statistics.population(silhouette_widths)
+        found = scores_within(population, clustering, precision.tol, precision.rng)
+    rows, error = found or (statistics.score_rows(silhouette_widths), 0.0)
     notes = clustering.notes
+    if found:
+        notes += (
+            f"the silhouettes are approximate; of {CHECKED_ROWS:,} rows that were also scored "
+            f"exactly, all but one were within {error:.2g}",
+        )
     if alone := int(clustering.counts[clustering.sizes == 1].sum()):
         notes += (f"points alone in their cluster have silhouette 0 ({alone:,} here)",)
     names, k = clustering.partition.names, clustering.k
-    return Silhouette(rows.mean, clustering.coverage, notes, rows, names, k)
+    return Silhouette(rows.mean, not found, error, clustering.coverage, notes, rows, names, k)
 
 
 def silhouette_in_report(statistics: Statistics) -> Score:
@@ -171,6 +207,8 @@ def silhouette(
     labels: Any,
     *,
     metric: Metric = "euclidean",
+    tol: float | None = None,
+    rng: Any = None,
     noise: NoisePolicy | None = None,
     noise_label: Any = None,
     sample_weight: Any = None,
@@ -178,7 +216,7 @@ def silhouette(
     progress: bool | None = None,
     **kwds: Any,
 ) -> Silhouette:
-    """The exact silhouette of every point, with a summary of each cluster.
+    """The silhouette of every point, with a summary of each cluster.
 
     A point's silhouette is (b - a) / max(a, b), where a is its mean distance to the rest of its
     cluster and b its mean distance to the nearest other. It runs from -1 to 1; larger is better.
@@ -191,6 +229,10 @@ def silhouette(
         Each row's cluster.
     metric : str or callable
         A name such as "cosine", a function of two rows, or "precomputed" if X holds distances.
+    tol : float, optional
+        Take time in proportion to n, for values of which 99% are within this of the exact ones.
+    rng : int or numpy.random.Generator, optional
+        Seeds the choice of rows.
     noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
         How to score noise rows, which you must say if there are any, and their label if not -1.
     sample_weight : array-like of shape (n,), optional
@@ -217,10 +259,11 @@ def silhouette(
     >>> result.neighbor.tolist()
     ['high', 'high', 'low', 'low', 'low']
     """
+    precision = None if tol is None else Precision(tol, rng=rng)
     with Runner(n_jobs, progress) as runner:
         rule = Noise(noise, noise_label)
         statistics = prepare("silhouette", X, labels, runner, rule, sample_weight, metric, kwds)
-        return silhouette_of(statistics)
+        return silhouette_of(statistics, precision)
 
 
 def silhouette_samples(
@@ -228,6 +271,8 @@ def silhouette_samples(
     labels: Any,
     *,
     metric: Metric = "euclidean",
+    tol: float | None = None,
+    rng: Any = None,
     noise: NoisePolicy | None = None,
     noise_label: Any = None,
     sample_weight: Any = None,
@@ -235,7 +280,7 @@ def silhouette_samples(
     progress: bool | None = None,
     **kwds: Any,
 ) -> Floats:
-    """The exact silhouette of each point.
+    """The silhouette of each point.
 
     Parameters
     ----------
@@ -245,6 +290,10 @@ def silhouette_samples(
         Each row's cluster.
     metric : str or callable
         A name such as "cosine", a function of two rows, or "precomputed" if X holds distances.
+    tol : float, optional
+        Take time in proportion to n, for values of which 99% are within this of the exact ones.
+    rng : int or numpy.random.Generator, optional
+        Seeds the choice of rows.
     noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
         How to score noise rows, which you must say if there are any, and their label if not -1.
     sample_weight : array-like of shape (n,), optional
@@ -269,10 +318,11 @@ def silhouette_samples(
     >>> cv.silhouette_samples([0, 1, 5], [0, 0, 1]).round(2).tolist()
     [0.8, 0.75, 0.0]
     """
+    precision = None if tol is None else Precision(tol, rng=rng)
     with Runner(n_jobs, progress) as runner:
         rule = Noise(noise, noise_label)
         statistics = prepare("silhouette", X, labels, runner, rule, sample_weight, metric, kwds)
-        return silhouette_of(statistics).values
+        return silhouette_of(statistics, precision).values
 
 
 def silhouette_score(
@@ -300,7 +350,7 @@ def silhouette_score(
     metric : str or callable
         A name such as "cosine", a function of two rows, or "precomputed" if X holds distances.
     sample_size : int, optional
-        Average over this many random rows. Each is measured against all points, so with no bias.
+        Average over this many random rows. They are scored against all points, so with no bias.
     random_state : int, RandomState or Generator, optional
         Seeds the choice of those rows.
     noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional

@@ -22,6 +22,15 @@ SPAN = _struct("int64", "start stop cluster_start cluster_stop")
 NORMALIZER = _struct("float64", "unit first mean inverse_norm")
 SHAPE = _struct("float64", "spread variance skew top")
 GROUP_SIZE = _struct("float64", "size rest repeats log_size surprise")
+CELL = np.dtype(
+    _struct("int64", "start stop outermost").descr + _struct("f8", "weight scatter").descr
+)
+STEM = _struct("int64", "start stop first_point first_box last_box")
+FRAME = np.dtype([("centroid", "f8", 3), ("floor", "f8")])
+BOX = np.dtype(
+    [*_struct("int64", "start stop child depth grid n_nodes").descr, ("order", "i8", 3)]
+    + [(name, "f8", 3) for name in ("centre", "half_width", "along", "across")]
+)
 
 
 def structs(dtype: np.dtype[np.void], **fields: Any) -> Structs:
@@ -99,11 +108,13 @@ class Pairs(NamedTuple, Generic[AnyRows]):
     p: float = 0
     """The order of a Minkowski distance."""
     weights: Floats | None = None
-    """Shape (n,): how many times each row counts, if the targets are the queries."""
+    """How many times each row of the targets counts."""
     factors: Floats | None = None
     """For `MixedRows`: the weight of each feature's Minkowski term, the common ones first."""
     feature_cost: float = 0.05
     """For `MixedRows`: roughly, the nanoseconds for one common feature of one pair."""
+    lifts: Floats | None = None
+    """For Euclidean `Rows`: how far each target lies out in one further dimension, once scaled."""
 
 
 @dataclass(frozen=True, eq=False)

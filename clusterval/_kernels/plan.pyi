@@ -1,6 +1,6 @@
 from clusterval._kernels.arguments import CandidateMask, Groups, MeanArrays, Structs
 from clusterval._kernels.jobs import Job
-from clusterval.typing import Floats, Integers
+from clusterval.typing import Codes, Floats, Integers
 
 class Plan(Job):
     blocks: Structs
@@ -15,7 +15,9 @@ class Plan(Job):
         share: bool,
         row_ids: Integers,
     ) -> None: ...
-    def read_back(self, *, sums: Floats, counts: Floats, means: MeanArrays) -> None: ...
+    def read_back(
+        self, *, sums: Floats, counts: Floats, codes: Codes, means: MeanArrays
+    ) -> None: ...
 
 class KeepNearer(Job):
     def __init__(

@@ -33,6 +33,12 @@ class MomentsModule:
         values: Floats
         def __init__(self, rows: Rows, row_ids: Integers) -> None: ...
 
+    class Halve(Job):
+        halves: Structs
+        def __init__(
+            self, rows: Rows, *, weights: Floats | None, row_ids: Integers, cells: Structs
+        ) -> None: ...
+
     class Offsets(Job):
         def __init__(
             self, rows: Rows, *, weights: Floats | None, codes: Codes, pivots: Floats, out: Floats
@@ -85,6 +91,49 @@ class GeneralModule(PairModule):
 class DenseModule(PairModule):
     COVARIANCE_LIMIT: int
     def triangle_size(self, side: int) -> int: ...
+
+    class AtomMeans(Job):
+        def __init__(
+            self,
+            pairs: Pairs[Rows],
+            *,
+            atoms: Groups,
+            columns: Codes,
+            firsts: Integers,
+            counts: Floats,
+            needs: Mask,
+            height: int,
+            means: MeanArrays,
+            cost: float,
+        ) -> None: ...
+
+    class Forest(Job):
+        tree_boxes: Structs
+        def __init__(
+            self,
+            rows: Rows,
+            *,
+            weights: Floats | None,
+            row_ids: Integers,
+            stems: Structs,
+            frames: Structs,
+            is_of_targets: bool,
+        ) -> None: ...
+
+    class Grids(Job):
+        def __init__(self, targets: Job) -> None: ...
+
+    class FarSums(Job):
+        def __init__(
+            self,
+            queries: Job,
+            grids: Job,
+            *,
+            branches: Integers,
+            roots: Integers,
+            sums: Floats,
+            cost: float,
+        ) -> None: ...
 
     class MutualNearest(Job):
         def __init__(

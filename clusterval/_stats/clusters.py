@@ -159,22 +159,15 @@ class ClusterStatistics:
         """See `Statistics`."""
         return RowScoresInMemory(self.clustering, self.method(), formula)
 
-    def scores_at(self, formula: Formula, rows: Integers | None = None) -> Floats:
-        """The scores of some distinct rows; by default, of all that are not left out."""
-        clustering = self.clustering
-        chosen = clustering.partition.scored if rows is None else rows
-        return formula(
-            self.method(rows).at(chosen), clustering.partition.codes[chosen], clustering.sizes
-        )
-
     def mean_score(self, formula: Formula, ranks: Integers | None = None) -> float:
         """See `Statistics`."""
-        if ranks is None:
-            return weighted_mean(self.clustering, self.scores_at(formula))
-        rows, weights = self.scored_rows, self.clustering.weights
-        places = ranks if weights is None else weights[rows].cumsum().searchsorted(ranks, "right")
-        sample, repeats = np.unique(rows[places], return_counts=True)
-        return float((self.scores_at(formula, sample) * repeats).sum()) / len(ranks)
+        if ranks is not None:
+            return RowsInMemory(self, formula).sample_mean(ranks)
+        clustering, scored = self.clustering, self.clustering.partition.scored
+        scores = formula(
+            self.method().at(scored), clustering.partition.codes[scored], clustering.sizes
+        )
+        return weighted_mean(clustering, scores)
 
     def population(self, formula: Formula) -> Population:
         """See `Statistics`."""

@@ -1,30 +1,40 @@
-"""The mean score of many rows from a stratified sample, drawn until it is precise enough.
+"""Scores to a stated precision, from a `Sketch` of the clusters and a sample of exact rows.
 
-A rough score is known for every row from the moments alone, so only its error is sampled.
+For each row's score, the sketch grows until the sample shows that it is good enough. For the mean
+score, the smallest sketch gives every row a rough value, and only its error is sampled.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clusterval._inputs.partition import Partition, cluster_counts
-from clusterval._inputs.points import Points
-from clusterval._runtime.threads import Runner
-from clusterval._stats.distances.means import Formula, MeanDistances
-from clusterval._stats.distances.pruning import Bounds
+from clusterval._inputs.partition import Clustering, Partition, cluster_counts
+from clusterval._stats.distances.means import Formula
+from clusterval._stats.distances.sketch import Sketch, largest_rough_error
 from clusterval._stats.groups import group_rows
-from clusterval._stats.moments import Moments, nearest_centroids
-from clusterval._stats.row_scores import weighted_mean
+from clusterval._stats.row_scores import RowScores, RowScoresInMemory, weighted_mean
 from clusterval.typing import Codes, Floats, Integers
 
 if TYPE_CHECKING:
     from clusterval._stats.clusters import ClusterStatistics
 
+# Rows scored exactly to test a sketch. It passes if at most one is out by over the tolerance, which
+# one that was out on 1% of all rows would do less than 2 times in 100.
+CHECKED_ROWS = 1200
+# Members of each cluster in the first sketch, and how much larger each next one may be.
+FIRST_SKETCH, MIN_GROWTH, MAX_GROWTH = 64, 1.5, 8
+# A sketch shares no pairs, so beyond this share of the rows the exact scores are cheaper.
+SKETCHED_SHARE = 0.25
+# Members of each cluster behind the rough scores, under a distance that has no moments.
+ROUGH_SKETCH = 32
+# The mean of a given sample: the rows that show the rough scores' error, the nanoseconds of pairs
+# from which that repays, and how much variance the error may add, as a share of the sample's own.
+PILOT_ROWS, PILOT_COST, ADDED_VARIANCE = 400, 1e8, 0.1
 # Draws in the first round. Fewer would misjudge the variance of heavy-tailed values.
 FIRST_ROUND = 600
 # The share of draws spread evenly over the strata, which keeps the small ones in view. The rest
@@ -115,8 +125,8 @@ def _mean_and_variance(
     return float((shares * means).sum()), float(terms.sum() + EXTREME_REPEATS * terms.max())
 
 
-# Rough silhouettes are tallied in this many equal cells, and the cells banded at these quantiles.
-CELLS = 4096
+# Rough silhouettes are tallied in this many equal bins, and the bins banded at these quantiles.
+BINS = 4096
 BAND_EDGES = np.array([0.002, 0.02, 0.15, 0.5, 0.85, 0.98, 0.998])
 # The largest clusters are strata of their own. The others are pooled with those whose size is
 # within this factor.
@@ -126,42 +136,16 @@ SIZE_FACTOR = 4
 SMALL_NEIGHBOR = 16
 
 
-def rough_means(points: Points, codes: Codes, moments: Moments, runner: Runner) -> MeanDistances:
-    """Mean distances taken as sqrt(|x - centroid|^2 + mean radius^2), for every row.
-
-    That is right at the centroid and far from it, and a few outliers do not carry it off.
-    """
-    pairs, rows = moments.to_centroids(points), np.flatnonzero(codes >= 0)
-    means = nearest_centroids(pairs, codes, rows, moments.mean_radius**2, runner)
-    means.nearest[codes < 0] = 0
-    for squares in means.own, means.nearest:
-        np.sqrt(squares, out=squares)
-    return means
-
-
-def largest_error(bounds: Bounds) -> float:
-    """A bound on how far any row's silhouette is from its rough one.
-
-    Both the true and the rough mean distance lie a known share below the root mean square, and a
-    silhouette moves by no more than log(b / a) does.
-    """
-    moments = bounds.moments
-    rms = np.sqrt(moments.mean_sq_radius)
-    rough_shares = np.divide(moments.mean_radius, rms, out=np.ones_like(rms), where=rms > 0)
-    with np.errstate(divide="ignore"):
-        return float(-np.log(rough_shares.min() * bounds.least_shares().min()))
-
-
-def cells_of(rough: Floats) -> NDArray[np.intp]:
-    """The cell, from 0 to `CELLS`, of each rough silhouette."""
-    return ((rough + 1) * (CELLS / 2)).astype(np.intp)
+def bins_of(rough: Floats) -> NDArray[np.intp]:
+    """The bin, from 0 to `BINS`, of each rough silhouette."""
+    return ((rough + 1) * (BINS / 2)).astype(np.intp)
 
 
 class Strata:
     """Sorts rows by their cluster, the size of their neighbour, and their rough silhouette."""
 
     def __init__(self, sizes: Floats, tally: Integers) -> None:
-        """`sizes` has shape (k,). `tally` counts the rows in each cell of `cells_of`."""
+        """`sizes` has shape (k,). `tally` counts the rows in each bin of `bins_of`."""
         self._bands = BAND_EDGES.searchsorted((tally.cumsum() - tally / 2) / tally.sum())
         pools = SEPARATE_CLUSTERS + (np.log(sizes) / np.log(SIZE_FACTOR)).astype(np.intp)
         largest = np.argsort(-sizes, kind="stable")[:SEPARATE_CLUSTERS]
@@ -171,9 +155,9 @@ class Strata:
         self._sizes = sizes
         self.count = int(self._firsts.max()) + 2 * self._per_pool
 
-    def of(self, codes: Codes, neighbors: Integers, cells: NDArray[np.intp]) -> Codes:
+    def of(self, codes: Codes, neighbors: Integers, bins: NDArray[np.intp]) -> Codes:
         """Each row's stratum, or -1 if it is left out."""
-        strata, sizes = self._firsts.take(codes) + self._bands.take(cells), self._sizes
+        strata, sizes = self._firsts.take(codes) + self._bands.take(bins), self._sizes
         if sizes.max() > SMALL_NEIGHBOR * sizes.min():
             strata += self._per_pool * (sizes.take(codes) > SMALL_NEIGHBOR * sizes.take(neighbors))
         strata[codes < 0] = -1
@@ -181,7 +165,7 @@ class Strata:
 
 
 class Population(Protocol):
-    """The rows whose mean score is wanted."""
+    """The rows whose scores are wanted. Each counts as often as its weight says."""
 
     is_single: bool
     """Whether X is stored in float32."""
@@ -189,9 +173,11 @@ class Population(Protocol):
     """After `stratify`: no row's score is further than this from its rough one."""
     max_draws: float
     """The most rows worth sampling; 0 if the exact score needs no pairs."""
+    max_sketch: float
+    """The most rows that a sketch may have; 0 if there can be none."""
     n_scored: int
 
-    def stratify(self, n_draws: int) -> tuple[Integers, float]:
+    def stratify(self, n_draws: int, rng: np.random.Generator) -> tuple[Integers, float]:
         """Number the rows stratum by stratum. Return the strata's sizes and the rough mean.
 
         `n_draws` is about how many rows will be sampled.
@@ -200,46 +186,130 @@ class Population(Protocol):
     def errors_at(self, ranks: Integers) -> Floats:
         """The scores, less the rough ones, of the rows with these numbers."""
 
+    def sketch(self, m: int, rng: np.random.Generator) -> Sketch:
+        """A sketch with at most m members of each cluster."""
+
+    def checker(self, ranks: Integers) -> Callable[[Sketch], Floats]:
+        """Score rows, numbered cluster by cluster, exactly. The result gives a sketch's errors."""
+
+    def score_rows(self, sketch: Sketch) -> RowScores:
+        """Every row's score, as the sketch gives it."""
+
+
+def scores_within(
+    rows: Population, clustering: Clustering[Any], tol: float, rng: np.random.Generator
+) -> tuple[RowScores, float] | None:
+    """Scores of which 99% are within `tol`, and the error measured. None if exact is cheaper."""
+    sizes, counts = clustering.partition.sizes, clustering.counts.astype(np.int64)
+    most, m = min(rows.max_sketch, SKETCHED_SHARE * sizes.sum()), FIRST_SKETCH
+    if np.minimum(sizes, m).sum() > most or sizes.sum() < CHECKED_ROWS / SKETCHED_SHARE:
+        return None
+    # Half are drawn from all rows alike, and half from all clusters alike, so small ones count.
+    large = rng.integers(counts.sum(), size=CHECKED_ROWS // 2)
+    clusters = rng.integers(len(counts), size=CHECKED_ROWS // 2)
+    errors_of = rows.checker(
+        np.append(large, counts.cumsum()[clusters] - 1 - rng.integers(counts[clusters]))
+    )
+    while np.minimum(sizes, m).sum() <= most:
+        sketch = rows.sketch(m, rng)
+        error = float(np.sort(np.abs(errors_of(sketch)))[-2])
+        if error <= tol:
+            return rows.score_rows(sketch), error
+        # The error falls no faster than about 1 / m, and a try costs little beside the last pass.
+        m = int(m * min(max(error / tol, MIN_GROWTH), MAX_GROWTH))
+    return None
+
 
 class RowsInMemory:
-    """A `Population` in memory. Each row counts as often as its weight says."""
+    """A `Population` in memory."""
 
     def __init__(self, statistics: ClusterStatistics, formula: Formula) -> None:
         self._statistics, self._formula = statistics, formula
+        self._clustering, self._by_pairs = statistics.clustering, statistics.method.by_pairs
         self.is_single: bool = statistics.data.values.dtype.itemsize <= 4
         self.largest_error = math.inf
         self.max_draws = math.inf if statistics.method.needs_pairs else 0
+        self.max_sketch = math.inf if self._by_pairs else 0
         self.n_scored = 0
 
-    def stratify(self, n_draws: int) -> tuple[Integers, float]:
-        statistics = self._statistics
-        clustering, runner = statistics.clustering, statistics.runner
-        codes, weights = clustering.partition.codes, clustering.weights
-        if isinstance(statistics.data.rows, Points):
-            moments = statistics.moments(skews=True)  # The bounds will ask for the skews.
-            means = rough_means(statistics.points, codes, moments, runner)
-            rough, neighbors = self._formula(means, codes, clustering.sizes), means.neighbor
-            if statistics.data.distance.extremes == "rooted" and not statistics.data.options:
-                self.largest_error = largest_error(statistics.bounds(n_draws))
-        else:
-            rough, neighbors = np.zeros(len(codes)), codes.astype(np.int64)
-        cells = cells_of(rough)
-        strata = Strata(
-            clustering.sizes, np.bincount(cells[clustering.partition.scored], minlength=CELLS + 1)
-        )
-        numbers = strata.of(codes, neighbors, cells)
-        sizes = np.bincount(numbers[clustering.partition.scored], minlength=strata.count)
+    def stratify(self, n_draws: int, rng: np.random.Generator) -> tuple[Integers, float]:
+        clustering, by_pairs = self._clustering, self._by_pairs
+        codes, scored = clustering.partition.codes, clustering.partition.scored
+        rough, neighbors = np.zeros(len(codes)), codes.astype(np.int64)
+        if by_pairs:
+            means = by_pairs.against(self._rough_sketch(rng))
+            rough[scored] = self._formula(means.at(scored), codes[scored], clustering.sizes)
+            neighbors = means.neighbor
+            if by_pairs.has_moments:
+                bounds = by_pairs.statistics.bounds(n_draws)
+                self.largest_error = largest_rough_error(bounds, by_pairs.measurer.precision)
+        bins = bins_of(rough)
+        strata = Strata(clustering.sizes, np.bincount(bins[scored], minlength=BINS + 1))
+        numbers = strata.of(codes, neighbors, bins)
+        sizes = np.bincount(numbers[scored], minlength=strata.count)
         partition = Partition(numbers, np.arange(strata.count), sizes)
-        self._rows = group_rows(partition, runner).rows
-        self._cumulative = None if weights is None else weights[self._rows].cumsum()
-        self._rough = rough
-        totals = cluster_counts(partition, weights).astype(np.int64)
-        return totals, weighted_mean(clustering, rough[clustering.partition.scored])
+        self._by_stratum, self._rough = group_rows(partition, self._statistics.runner).rows, rough
+        totals = cluster_counts(partition, clustering.weights).astype(np.int64)
+        return totals, weighted_mean(clustering, rough[scored])
 
     def errors_at(self, ranks: Integers) -> Floats:
-        if self._cumulative is not None:
-            ranks = self._cumulative.searchsorted(ranks, side="right")
-        rows, repeats = np.unique(self._rows[ranks], return_inverse=True)
-        self.n_scored += len(rows)
-        values = self._statistics.scores_at(self._formula, rows)
-        return (values - self._rough[rows])[repeats]
+        rows = self._ranked(self._by_stratum, ranks)
+        self.n_scored += len(np.unique(rows))
+        return self._scores(rows) - self._rough[rows]
+
+    def sketch(self, m: int, rng: np.random.Generator) -> Sketch:
+        assert self._by_pairs
+        return self._by_pairs.sketch(m, rng)
+
+    def checker(self, ranks: Integers) -> Callable[[Sketch], Floats]:
+        rows = self._ranked(self._statistics.members.rows, ranks)
+        exact = self._scores(rows)
+        return lambda sketch: self._scores(rows, sketch) - exact
+
+    def score_rows(self, sketch: Sketch) -> RowScores:
+        assert self._by_pairs
+        return RowScoresInMemory(self._clustering, self._by_pairs.against(sketch), self._formula)
+
+    def sample_mean(self, ranks: Integers) -> float:
+        """An unbiased mean of the scores of rows with these numbers, which are in random order.
+
+        Where pairs are many, it is their rough mean, plus the mean error of just enough of them.
+        """
+        rows, by_pairs = self._ranked(self._statistics.scored_rows, ranks), self._by_pairs
+        n_pairs = len(rows) * self._statistics.data.n
+        if (
+            not by_pairs
+            or len(rows) < 2 * PILOT_ROWS
+            or n_pairs * by_pairs.measurer.pair_cost < PILOT_COST
+        ):
+            return float(self._scores(rows).mean())
+        rough = self._scores(rows, self._rough_sketch(np.random.default_rng(ranks[:4])))
+        errors = self._scores(rows[:PILOT_ROWS]) - rough[:PILOT_ROWS]
+        share = min(errors.var() / (ADDED_VARIANCE * rough.var() + 1e-30), 1)
+        if (needed := int(share * len(rows))) > PILOT_ROWS:
+            more = slice(PILOT_ROWS, needed)
+            errors = np.append(errors, self._scores(rows[more]) - rough[more])
+        return float(np.clip(rough.mean() + errors.mean(), -1, 1))
+
+    def _rough_sketch(self, rng: np.random.Generator) -> Sketch:
+        return self.sketch(
+            0 if self._by_pairs and self._by_pairs.has_moments else ROUGH_SKETCH, rng
+        )
+
+    def _ranked(self, rows: Integers, ranks: Integers) -> Integers:
+        """The entries at these places of a list in which each row is repeated by its weight."""
+        weights = self._clustering.weights
+        return rows[
+            ranks if weights is None else weights[rows].cumsum().searchsorted(ranks, "right")
+        ]
+
+    def _scores(self, rows: Integers, sketch: Sketch | None = None) -> Floats:
+        """The exact scores of some rows, which may repeat, or those that a sketch gives."""
+        rows, repeats = np.unique(rows, return_inverse=True)
+        means = (
+            self._by_pairs.against(sketch, rows)
+            if sketch and self._by_pairs
+            else self._statistics.method(rows)
+        )
+        codes, sizes = self._clustering.partition.codes[rows], self._clustering.sizes
+        return self._formula(means.at(rows), codes, sizes)[repeats]

@@ -18,6 +18,9 @@ include "nearest.pxi"
 include "mutual_nearest.pxi"
 include "silhouette/bounds.pxi"
 include "silhouette/covariance.pxi"
+include "silhouette/atoms.pxi"
+include "silhouette/box_tree.pxi"
+include "silhouette/far_field.pxi"
 
 
 def nanoseconds_per_pair(pairs):

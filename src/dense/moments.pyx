@@ -8,6 +8,7 @@ totals a slice of the rows into a table of its own, and the caller adds the tabl
 from libc.math cimport fabs, frexp, ldexp, sqrt
 
 include "core/rows.pxi"
+include "silhouette/halving.pxi"
 
 cdef enum:
     # Values in a task that needs no table of its own.

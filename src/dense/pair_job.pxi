@@ -55,10 +55,13 @@ cdef class PairJob(Job):
     cdef readonly object undefined  # Always None: only the general kernel has undefined distances.
 
     cdef set_up(self, pairs, row_ids, Py_ssize_t most_targets):
-        self.rows = hold_rows(self, pairs.queries, pairs.weights)
+        self.rows = hold_rows(
+            self, pairs.queries, pairs.weights if pairs.targets is pairs.queries else None
+        )
         self.target_rows = hold_rows(self, pairs.targets, pairs.weights)
         self.row_ids = <int64_t*>self.hold(row_ids, "int64")
         self.sizes = new_workspace(pairs, most_targets)
+        self.sizes.lifts = <double*>self.hold(pairs.lifts, "float64", self.target_rows.n, OPTIONAL)
         self.scratch_bytes = give_memory(&self.sizes, NULL)
         require(self.target_rows.d == self.sizes.target_stride, "targets as wide as the queries")
 

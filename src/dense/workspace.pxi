@@ -38,6 +38,7 @@ cdef struct Workspace:
     Py_ssize_t n_targets  # and their number.
     real* targets  # Less the origin, while products are in use.
     real* target_weights
+    const double* lifts  # For each row of `source`, see `arguments.Pairs`; or NULL.
     real* panel  # Indexed by vector, then feature, then lane.
     real* panel_weights  # 0 in unused lanes.
     real* strip  # Indexed by target, then lane.
@@ -251,10 +252,9 @@ cdef inline void fill_directly(
     )
 
 
-cdef void measure_strip(
+cdef inline void fill_strip(
     Workspace* space, Py_ssize_t first, Py_ssize_t count, bint holds_close_pairs
 ) noexcept nogil:
-    """Fill the strip with the panel's distances to up to STRIP targets."""
     if not uses_products(space):
         fill_directly(space, space.targets + first * space.target_stride, count, space.strip)
         return
@@ -276,6 +276,21 @@ cdef void measure_strip(
         doubtful >>= 1
     if not uses_products(space):
         drop_products(space)
+
+
+cdef void measure_strip(
+    Workspace* space, Py_ssize_t first, Py_ssize_t count, bint holds_close_pairs
+) noexcept nogil:
+    """Fill the strip with the panel's distances to up to STRIP targets."""
+    cdef Py_ssize_t j, at
+    cdef vec x, lift
+    fill_strip(space, first, count, holds_close_pairs)
+    for j in range(count if space.lifts else 0):
+        if space.lifts[space.row_ids[first + j]]:
+            lift = splat(space.lifts[space.row_ids[first + j]])
+            for at from j * PANEL <= at < (j + 1) * PANEL by LANES:
+                x = load(space.strip + at)
+                store(space.strip + at, vsqrt(x * x + lift * lift))
 
 
 cdef inline void add_to_lanes(

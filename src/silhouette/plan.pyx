@@ -6,7 +6,7 @@ is true where the row needs its mean distance to the cluster.
 
 import numpy as np
 
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from clusterval._kernels import arguments
@@ -165,18 +165,23 @@ cdef class Plan(Job):
         self.runs[self.n_runs] = run
         self.n_runs += 1
 
-    def read_back(self, *, sums, counts, means):
-        """Update each row's nearest cluster from the measured sums, and each cluster's weight."""
+    def read_back(self, *, sums, counts, codes, means):
+        """Update `means` from the measured sums, each cluster's weight and each row's cluster."""
+        cdef const int32_t* own = <int32_t*>self.hold(codes, "int32", len(means.own))
         cdef const double* totals = <double*>self.hold(sums, "float64", self.n_row_ids)
         cdef const double* sizes = <double*>self.hold(counts, "float64", self.members.k)
         cdef Means out = hold_means(self, means, len(means.own))
-        cdef Py_ssize_t i, at
+        cdef Py_ssize_t i, at, row
         cdef Run run
         with nogil:
             for i in range(self.n_runs):
                 run = self.runs[i]
                 for at in range(run.start, run.stop):
-                    offer(out, self.row_ids[at], run.cluster, totals[at] / sizes[run.cluster])
+                    row = self.row_ids[at]
+                    if own[row] == run.cluster:
+                        out.own[row] = totals[at] / sizes[run.cluster]
+                    else:
+                        offer(out, row, run.cluster, totals[at] / sizes[run.cluster])
 
 
 cdef class KeepNearer(Job):

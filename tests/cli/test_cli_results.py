@@ -48,7 +48,7 @@ command = pytest.fixture(in_a_new_folder, name="command")
         (f"{SCORE} --encoding rot13", "not the name of an encoding"),
         (f"{SCORE} --skip-rows 99", "empty"),
         (f"{SCORE} --skip-footer 99", "no rows"),
-        (f"{SCORE} --tol 0.1 --samples s.csv", "--tol"),
+        (f"{SCORE} --indices dunn --plot s.png", "the silhouette among --indices"),
         (f"{SCORE} --samples s.xlsx", ".parquet"),
         (f"{SCORE} --samples absent/s.csv", "does not exist"),
         (f"{SCORE} --samples s.png --plot ./s.png", "same file"),
@@ -87,6 +87,17 @@ def test_score_is_evaluate(command):
     assert without_input(command.json(f"{line} {flags}")) == expected.to_dict()
     assert command.text(f"{line} {flags}").endswith(f"{expected!r}\n")
     assert command.json(f"{line} --ignore '*'")["scores"] == cv.evaluate(None, LABELS, NOISY).scores
+
+
+def test_tol_gives_each_row_a_value(command):
+    labels = np.arange(9000) % 3
+    points = np.random.default_rng(0).normal(size=(9000, 4)) + 3 * labels[:, None]
+    np.save("many.npy", points)
+    np.save("groups.npy", labels)
+    report = command.json("score many.npy --labels groups.npy --tol 0.01 --samples s.parquet")
+    assert not report["estimate"]["exact"]
+    values = parquet.read_table("s.parquet")["silhouette"].to_numpy()
+    assert np.quantile(abs(values - cv.silhouette_samples(points, labels)), 0.99) <= 0.01
 
 
 def test_compare_is_compare(command):

@@ -127,10 +127,12 @@ def test_tol_shows_the_estimate_and_its_interval():
     labels = np.arange(40_000) % 3
     X = np.random.default_rng(0).normal(size=(40_000, 3)) + 4 * np.eye(3)[labels]
     report = cv.evaluate(X, labels, tol=0.01, rng=0)
-    expected = cv.estimate_silhouette(X, labels, tol=0.01, rng=0)
-    assert (report.scores["silhouette"], report.silhouette) == (expected.score, None)
-    assert f"{expected.low:.6f} to {expected.high:.6f}" in repr(report)
-    assert report.to_dict()["estimate"]["high"] == expected.high > expected.low
+    estimate, expected = report.estimate, cv.silhouette(X, labels, tol=0.01, rng=0)
+    np.testing.assert_array_equal(report.silhouette.values, expected.values)
+    assert report.scores["silhouette"] == estimate.score == expected.score
+    assert estimate.low <= cv.silhouette_score(X, labels) <= estimate.high <= estimate.low + 0.02
+    assert f"{estimate.low:.6f} to {estimate.high:.6f}" in repr(report)
+    assert report.to_dict()["estimate"]["high"] == estimate.high > estimate.low
     assert "are estimates" in repr(cv.compare(X, {"only": labels}, tol=0.01, rng=0))
 
 

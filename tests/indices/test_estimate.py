@@ -36,7 +36,7 @@ def coverage(X, labels, tol, seeds):
     with Runner() as runner:
         statistics = prepare("silhouette", X, labels, runner, Noise())
         rows = statistics.population(silhouette_widths)
-        sizes, rough_mean = rows.stratify(1000)
+        sizes, rough_mean = rows.stratify(1000, np.random.default_rng(0))
         errors = rows.errors_at(np.arange(len(X)))
     assert np.abs(errors).max() <= rows.largest_error
     rngs = map(np.random.default_rng, range(seeds))
@@ -144,3 +144,12 @@ def test_a_seed_fixes_the_result_on_any_thread_count(many_cores):
 def test_bad_precision(bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         cv.estimate_silhouette([0, 1, 5, 6], [0, 0, 1, 1], **bad)
+
+
+def test_too_many_singletons_are_refused():
+    X, labels = plain.gaussians(60_000, 3, 4)
+    with pytest.raises(ValueError, match=r"clusters of one row .* noise='exclude'"):
+        cv.estimate_silhouette(X, labels - 1, noise="singletons")
+    labels[:300] = -1
+    found = cv.estimate_silhouette(X, labels, noise="singletons", confidence=0.999, rng=0)
+    assert found.low <= cv.silhouette_score(X, labels, noise="singletons") <= found.high

@@ -22,6 +22,7 @@ from clusterval._dask import blocks, estimate, shuffle, tasks
 from clusterval._dask.chunks import Chunks, Source
 from clusterval._dask.moments import GlobalMoments
 from clusterval._dask.row_scores import block_scores
+from clusterval._dask.statistics import ChunkedStatistics
 from clusterval._stats.distances.measurers import CpuMeasurer
 from clusterval._stats.moments import Moments
 
@@ -211,6 +212,21 @@ def test_the_estimate_draws_the_same_sample(monkeypatch, dtype):
     assert not ours.exact
     assert ours.n_scored == expected.n_scored
     assert (ours.low, ours.high) == pytest.approx((expected.low, expected.high), abs=1e-7)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_each_value_to_a_tolerance_needs_no_shuffle(monkeypatch, dtype):
+    X, labels = blobs((3000, 9000, 7000, 500, 40, 1))
+    X, options = X.astype(dtype), {"noise": "exclude"}
+    exact = cv.silhouette(X, labels - 1, **options)
+    monkeypatch.setattr(ChunkedStatistics, "score_rows", None)
+    lazy = da.from_array(X, ((5000, 0, 1, 6000, 4000, 4540), -1))
+    ours, again = (cv.silhouette(lazy, labels - 1, tol=5e-3, rng=0, **options) for _ in "12")
+    values = ours.values.compute()
+    np.testing.assert_array_equal(np.isnan(values), labels == 0)
+    assert np.nanquantile(abs(values - exact.values), 0.99) <= ours.error <= 5e-3
+    assert ours.score == again.score == pytest.approx(np.nanmean(values), abs=1e-12)
+    np.testing.assert_allclose(ours.clusters.median, exact.clusters.median, atol=5e-3)
 
 
 @pytest.mark.parametrize("metric", METRICS)

@@ -13,8 +13,10 @@ from clusterval._inputs.points import Points
 from clusterval._kernels.arguments import Groups, Pairs, Structs, TargetClusters
 from clusterval._runtime.machine import dense_kernels, kernels
 from clusterval._runtime.threads import Runner
+from clusterval._stats.distances.far_field import FarFieldMeasurer, far_field_repays
 from clusterval._stats.distances.means import MeanDistances
 from clusterval._stats.distances.planner import Grouping, Measurer
+from clusterval._stats.distances.sketch import Sketch
 from clusterval._stats.sparse_rows import SplitRows
 from clusterval.typing import Floats, Integers
 
@@ -38,19 +40,31 @@ def measurer_for(
     scales: tuple[float, ...],
     p: float = 0,
     factors: Floats | None = None,
+    sketch: Sketch | None = None,
 ) -> Measurer:
     """The measurer of the distance named `form` between these rows, on the CPU.
 
     Its results are divided by each of `scales` to give the user's units. `p` and `factors` are the
-    order of a Minkowski distance and the weights of its terms.
+    order of a Minkowski distance and the weights of its terms. A `sketch` takes the place of the
+    clusters' members.
     """
     weights, cost = clustering.weights, DISTANCES[form].feature_cost
     pairs = Pairs(rows, rows, form, p, weights=weights, factors=factors, feature_cost=cost)
-    return CpuMeasurer(pairs, clustering, runner, scales)
+    if sketch is not None:
+        pairs = pairs._replace(
+            targets=sketch.points or rows, weights=sketch.weights, lifts=sketch.lifts
+        )
+    direct = CpuMeasurer(pairs, clustering, runner, scales)
+    is_plain = sketch is None and form == "euclidean"
+    if is_plain and isinstance(rows, Points) and far_field_repays(rows, clustering.partition.sizes):
+        return FarFieldMeasurer(direct, rows, weights, runner)
+    return direct
 
 
 class CpuMeasurer:
     """A `Measurer` that runs the dense kernel on `Points`, and the general one on `SplitRows`."""
+
+    shares_pairs = True
 
     def __init__(
         self, pairs: Pairs[Any], clustering: Grouping, runner: Runner, scales: tuple[float, ...]
@@ -80,6 +94,7 @@ class CpuMeasurer:
         targets = TargetClusters(members.of(clusters), stops, counts[first:stop], first=first)
         if (
             self._is_dense
+            and self._pairs.targets is self._pairs.queries
             and self.pair_cost > SHARED_PAIR_COST
             and len(rows) == len(targets.rows) == n > 2 * MIN_GROUP
             and members.sizes.max() <= MAX_GROUP

@@ -79,6 +79,8 @@ class Measurer(Protocol):
     """How many distances it costs to bring a row into a block."""
     planning_cost: int
     """Nanoseconds of pairs below which it is quicker to measure them all than to plan."""
+    shares_pairs: bool
+    """Whether it takes blocks in which the queries and the targets both get their sums."""
 
     def add_sums(self, row_ids: Integers, blocks: Structs, sums: Floats) -> None:
         """Measure each `BLOCK` of `row_ids`, and add its sums to the same places in `sums`."""
@@ -100,9 +102,7 @@ class Batch(NamedTuple):
 
 
 class Planner:
-    """A `Method` for any distance that has to be measured pair by pair."""
-
-    needs_pairs = True
+    """Finds mean distances to the clusters' `members`, pair by pair."""
 
     def __init__(
         self,
@@ -119,9 +119,15 @@ class Planner:
         self._pruner = pruner
 
     def __call__(self, rows: Integers | None = None) -> MeanDistances:
-        members, partition = self._members, self._clustering.partition
-        queries = members if rows is None else group_rows(partition, self._runner, rows)
-        everything = range(len(partition.sizes))
+        """Measure some distinct rows, or by default the members themselves."""
+        partition = self._clustering.partition
+        return self.measure(
+            self._members if rows is None else group_rows(partition, self._runner, rows)
+        )
+
+    def measure(self, queries: Groups) -> MeanDistances:
+        """The same for rows that are already grouped by their clusters."""
+        everything = range(len(self._clustering.partition.sizes))
         return self._measure(queries, (everything, everything))
 
     def between(self, first: range, second: range) -> MeanDistances:
@@ -148,14 +154,20 @@ class Planner:
         self, queries: Groups, pruner: Pruner, ranges: tuple[range, range], means: MeanDistances
     ) -> None:
         members, measurer, progress = self._members, self._measurer, self._runner.progress
-        n, everything, share = len(members.rows), range(len(members.sizes)), queries is members
-        room = min(max(BATCH_ROWS, 3 * n // 2), len(queries.rows) * len(everything))
+        n, n_queries, everything = len(members.rows), len(queries.rows), range(len(members.sizes))
+        share = queries is members and measurer.shares_pairs
+        room = min(max(BATCH_ROWS, 3 * n_queries // 2), n_queries * len(everything))
         row_ids = np.empty(n + room + 1, np.int64)
         row_ids[:n] = members.rows
-        all_pairs = self._pairs_between(queries, everything, everything)
-        own_pairs = (len(queries.rows) * n - all_pairs) / (2 if share else 1)
+        all_pairs = self._pairs_between(everything, everything) if share else float(n_queries) * n
+        own_pairs = (n_queries * n - all_pairs) / 2
         met, start = 0.0, progress.done
-        for batch in self._batches(queries, pruner, ranges, room):
+        batches = (
+            self._mutual_batches(pruner, ranges, room)
+            if share
+            else self._one_way_batches(queries, pruner, ranges, room)
+        )
+        for batch in batches:
             plan = None
             if not batch.measures_all:
                 plan = Plan(
@@ -170,24 +182,55 @@ class Planner:
             if plan:
                 sums = np.zeros(plan.n_row_ids)
                 measurer.add_sums(row_ids, plan.blocks, sums)
-                plan.read_back(sums=sums, counts=self._clustering.counts, means=means)
+                plan.read_back(
+                    sums=sums,
+                    counts=self._clustering.counts,
+                    codes=self._clustering.partition.codes,
+                    means=means,
+                )
             else:
                 for mask in batch.masks:
                     rows = queries.of(mask.query_clusters)
                     measurer.measure_all(rows, members, mask.clusters, means)
-        if ranges[0] == ranges[1]:
+        if share and ranges[0] == ranges[1]:
             progress.expect(own_pairs * measurer.pair_cost)
-            self._measure_own(queries, row_ids, means)
+            self._measure_own(means)
 
-    def _batches(
+    def _one_way_batches(
         self, queries: Groups, pruner: Pruner, ranges: tuple[range, range], room: int
+    ) -> Iterator[Batch]:
+        """Give each cluster one block of all the queries that need it, its own rows among them."""
+        codes, sizes = self._clustering.partition.codes, self._members.sizes
+        for query_clusters, clusters in _directions(ranges):
+            rows = queries.of(query_clusters)
+            step = CELLS_PER_ROW * room // max(len(rows), 1)
+            for some in (
+                (clusters[i : i + step] for i in range(0, len(clusters), step)) if len(rows) else ()
+            ):
+                table = pruner.candidates(rows, some)
+                if query_clusters == clusters:
+                    own = np.arange(queries.starts[some.start], queries.starts[some.stop])
+                    table[codes[rows[own]] - some.start, own] = True
+                needs, first = np.append(0, np.count_nonzero(table, axis=1).cumsum()), 0
+                while first < len(some):
+                    stop = int(needs.searchsorted(needs[first] + room, "right")) - 1
+                    mask = CandidateMask(table[first:stop], some[first:stop], query_clusters)
+                    n_pairs = len(rows) * float(
+                        sizes[some[first] : some[first] + stop - first].sum()
+                    )
+                    listing = (needs[stop] - needs[first]) * self._measurer.row_cost
+                    yield Batch([mask], n_pairs, listing > 2 * n_pairs)
+                    first = stop
+
+    def _mutual_batches(
+        self, pruner: Pruner, ranges: tuple[range, range], room: int
     ) -> Iterator[Batch]:
         """Cover every pair of clusters from two ranges, which are the same or apart.
 
         A batch's masks fit in `room` row ids, and hold both directions of each pair of clusters.
         """
-        directions = _directions(ranges)
-        n_pairs = sum(self._pairs_between(queries, a, b) for a, b in directions)
+        queries, directions = self._members, _directions(ranges)
+        n_pairs = sum(self._pairs_between(a, b) for a, b in directions)
         if n_pairs == 0:
             return
         if sum(len(queries.of(a)) * len(b) for a, b in directions) <= CELLS_PER_ROW * room:
@@ -201,27 +244,24 @@ class Planner:
                 return
             del masks
         for part in _parts(*ranges):
-            yield from self._batches(queries, pruner, part, room)
+            yield from self._mutual_batches(pruner, part, room)
 
-    def _pairs_between(self, queries: Groups, query_clusters: range, clusters: range) -> float:
-        """How many pairs there are of one of these queries and a member of another cluster."""
-        pairs = float(len(queries.of(query_clusters))) * len(self._members.of(clusters))
-        if query_clusters == clusters:
-            span = slice(query_clusters.start, query_clusters.stop + 1)
-            asking, sizes = np.diff(queries.starts[span]), np.diff(self._members.starts[span])
-            pairs -= float((asking * sizes.astype(np.float64)).sum())
+    def _pairs_between(self, first: range, second: range) -> float:
+        """How many ordered pairs there are of members of different clusters in these ranges."""
+        pairs = float(len(self._members.of(first))) * len(self._members.of(second))
+        if first == second:
+            sizes = np.diff(self._members.starts[first.start : first.stop + 1]).astype(float)
+            pairs -= float((sizes * sizes).sum())
         return pairs
 
-    def _measure_own(self, queries: Groups, row_ids: Integers, means: MeanDistances) -> None:
-        """Measure each query against its own cluster. `row_ids` starts with the members."""
-        members, clustering = self._members, self._clustering
-        shared = queries is members
-        offset = 0 if shared else len(members.rows)
-        row_ids[offset : offset + len(queries.rows)] = queries.rows
-        blocks = blocks_between(queries.starts + offset, members.starts, shared=shared)
-        sums = np.zeros(offset + len(queries.rows))
-        self._measurer.add_sums(row_ids, blocks, sums)
-        means.own[queries.rows] = sums[offset:] / clustering.counts.repeat(queries.sizes)
+    def _measure_own(self, means: MeanDistances) -> None:
+        """Measure the pairs within each cluster."""
+        members = self._members
+        sums = np.zeros(len(members.rows))
+        self._measurer.add_sums(
+            members.rows, blocks_between(members.starts, members.starts, shared=True), sums
+        )
+        means.own[members.rows] = sums / self._clustering.counts.repeat(members.sizes)
 
 
 def _directions(ranges: tuple[range, range]) -> list[tuple[range, range]]:

@@ -7,8 +7,8 @@ bound is above another's upper bound cannot be the nearest, so its members are n
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from copy import copy
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,10 +19,6 @@ from clusterval._runtime.threads import Runner
 from clusterval._stats.distances.means import MeanDistances
 from clusterval._stats.moments import Moments, nearest_centroids
 from clusterval.typing import Codes, Floats, Integers, Mask
-
-if TYPE_CHECKING:
-    from clusterval._stats.clusters import ClusterStatistics
-
 
 # Memory for covariances, which go to the largest clusters.
 COVARIANCE_BYTES = 24 << 20
@@ -48,20 +44,26 @@ def pruning_repays(n: int, k: int, precision: str) -> bool:
 class MomentPruner:
     """The `Pruner` for the Euclidean distance. It computes nothing until it is asked."""
 
-    def __init__(self, statistics: ClusterStatistics) -> None:
-        self._statistics, self._codes = statistics, statistics.clustering.partition.codes
+    def __init__(
+        self, points: Points, codes: Codes, bounds_for: Callable[[int], Bounds], runner: Runner
+    ) -> None:
+        """`bounds_for` gives the clusters' bounds, as tight as so many queries repay."""
+        self._points, self._codes, self._bounds_for, self._runner = (
+            points,
+            codes,
+            bounds_for,
+            runner,
+        )
 
     def prepare(self, rows: Integers) -> None:
         """Find each row's ceiling: the least upper bound among the other clusters."""
-        statistics = self._statistics
-        bounds = statistics.bounds(len(rows))
-        self._ceilings = bounds.ceilings(statistics.points, self._codes, rows, statistics.runner)
+        self._bounds = self._bounds_for(len(rows))
+        self._ceilings = self._bounds.ceilings(self._points, self._codes, rows, self._runner)
 
     def candidates(self, rows: Integers, clusters: range) -> Mask:
         """The clusters whose lower bounds are not above the rows' ceilings."""
-        statistics = self._statistics
-        return statistics.bounds().candidates(
-            statistics.points, self._codes, rows, clusters, self._ceilings, statistics.runner
+        return self._bounds.candidates(
+            self._points, self._codes, rows, clusters, self._ceilings, self._runner
         )
 
 

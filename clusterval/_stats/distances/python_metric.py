@@ -88,6 +88,7 @@ class RowByRow:
     measure: Measure
     name: str
     needs_pairs = True
+    by_pairs = None
 
     def __call__(self, rows: Integers | None = None) -> MeanDistances:
         clustering, scored = self.statistics.clustering, self.statistics.scored_rows

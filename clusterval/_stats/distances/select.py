@@ -18,10 +18,9 @@ from clusterval._inputs.data import DistanceMatrix
 from clusterval._inputs.points import TOP_EXPONENT, IncompletePoints, Points
 from clusterval._stats.distances import transforms
 from clusterval._stats.distances.angles import as_angular, sparse_unit_rows
+from clusterval._stats.distances.by_pairs import ByPairs
 from clusterval._stats.distances.means import MeanDistances, Method, overwrite_rows
-from clusterval._stats.distances.planner import Planner, Pruner
 from clusterval._stats.distances.precomputed import read_matrix
-from clusterval._stats.distances.pruning import MomentPruner
 from clusterval._stats.distances.python_metric import by_function as by_function
 from clusterval._stats.distances.python_metric import by_scipy
 from clusterval._stats.distances.sorted_features import scan_cost, scan_sorted_features
@@ -61,6 +60,7 @@ class Linear:
 
     find: Callable[[Integers | None], MeanDistances]
     needs_pairs = False
+    by_pairs = None
 
     def __call__(self, rows: Integers | None = None) -> MeanDistances:
         return self.find(rows)
@@ -77,7 +77,7 @@ def euclidean(statistics: ClusterStatistics) -> Method:
     if statistics.is_sparse or statistics.data.d == 1:
         return minkowski(statistics)
     points = statistics.points
-    return _by_pairs(statistics, points, (points.scale,), pruner=MomentPruner(statistics))
+    return _by_pairs(statistics, points, (points.scale,))
 
 
 def squared_euclidean(statistics: ClusterStatistics) -> Method:
@@ -198,14 +198,8 @@ def _by_pairs(
     rows: Points | SplitRows,
     scales: tuple[float, ...],
     factors: Floats | None = None,
-    pruner: Pruner | None = None,
 ) -> Method:
-    data, clustering, runner = statistics.data, statistics.clustering, statistics.runner
-    p = data.options.get("p", 0)
-    measurer = statistics.measurer_for(
-        rows, clustering, runner, str(data.metric), scales, p, factors
-    )
-    return Planner(clustering, statistics.members, measurer, runner, pruner)
+    return ByPairs(statistics, rows, str(statistics.data.metric), scales, factors)
 
 
 def _by_feature(
@@ -213,10 +207,8 @@ def _by_feature(
 ) -> Method:
     """Scan sorted features, unless clusters are so small that pairs are quicker."""
     clustering, runner, is_hamming = statistics.clustering, statistics.runner, form == "hamming"
-    measurer = statistics.measurer_for(
-        rows if statistics.is_sparse else rows.common, clustering, runner, form, scales
-    )
-    planner = Planner(clustering, statistics.members, measurer, runner)
+    planner = ByPairs(statistics, rows if statistics.is_sparse else rows.common, form, scales)
+    measurer = planner.measurer
     n, k = float(clustering.partition.sizes.sum()), len(clustering.counts)
     if n * n * measurer.pair_cost / (1 if n < measurer.row_cost * k else 2) < scan_cost(rows, k):
         return planner

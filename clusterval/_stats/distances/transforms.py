@@ -74,7 +74,7 @@ class Transformed:
         self._statistics = statistics
         self._transform, data, self._sizes = statistics.shared("transform", prepare)
         self._method = statistics.on(data).method
-        self.needs_pairs = self._method.needs_pairs
+        self.needs_pairs, self.by_pairs = self._method.needs_pairs, self._method.by_pairs
 
     def __call__(self, rows: Integers | None = None) -> MeanDistances:
         statistics, means, sizes = self._statistics, self._method(rows), self._sizes.copy()
