@@ -10,6 +10,7 @@ PEER_MODULES = {
     "scikit-learn": ["sklearn.metrics", "sklearn.metrics.cluster"],
     "genieclust": ["genieclust.compare_partitions", "genieclust.cluster_validity"],
     "hdbscan": ["hdbscan.validity"],
+    "silhouette-scalable": ["silhouette_scalable"],
 }
 # What genieclust calls some of our functions. Its Davies-Bouldin is negated, at no extra cost.
 GENIECLUST_NAMES = {

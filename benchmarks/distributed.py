@@ -28,6 +28,7 @@ LARGE_CALLS: dict[str, Callable[[Any, Any], Any]] = {
     "ari": lambda X, labels: cv.adjusted_rand_score(X[:, :10].argmax(axis=1), labels),
     "cosine": partial(cv.silhouette_score, metric="cosine"),
     "estimate": partial(cv.estimate_silhouette, rng=0),
+    "tolerance": partial(cv.silhouette, tol=1e-3, rng=0),
 }
 
 

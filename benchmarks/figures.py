@@ -42,9 +42,19 @@ def silhouettes() -> Iterator[Row]:
         )
 
 
+def fewer_pairs() -> Iterator[Row]:
+    for n, d, bits in (10**6, 2, 32), (10**6, 2, 64), (10**6, 3, 32), (10**7, 2, 64):
+        yield f"{n:,} x {d} float{bits}, k=10", internal.Silhouette, ((n, d, 10), f"float{bits}")
+    yield "1,000,000 x 6 float32, of which 50,000 are distinct", internal.Repeats, (10**6,)
+    for way in "compare", "loop":
+        yield f"19 labelings of 200,000 x 30 float32, {way}", internal.Sweep, (200_000, way)
+
+
 def estimates() -> Iterator[Row]:
+    for n, d in (10**6, 16), (10**6, 50), (10**6, 384), (10**7, 16):
+        yield f"each point to 1e-3, {n:,} x {d}", internal.Tolerance, ((n, d, 10),)
     for n in 10**6, 10**7:
-        yield f"{n:,} x 16 float32, k=10", internal.Estimate, ((n, 16, 10), 1e-4)
+        yield f"the mean to 1e-4, {n:,} x 16", internal.Estimate, ((n, 16, 10), 1e-4)
 
 
 def other_distances() -> Iterator[Row]:
@@ -77,7 +87,7 @@ def labelings() -> Iterator[Row]:
 
 TABLES = {
     table.__name__: table
-    for table in (silhouettes, estimates, other_distances, other_internal, labelings)
+    for table in (silhouettes, fewer_pairs, estimates, other_distances, other_internal, labelings)
 }
 
 

@@ -2,6 +2,9 @@
 
 from functools import partial
 
+import numpy as np
+from scipy.spatial.distance import cdist
+
 import clusterval
 
 from .cases import OURS, _Measured, function_of, libraries, sizes, skip_if
@@ -24,6 +27,8 @@ class Silhouette(_Measured):
             (20_000, 768, 20),
             (200_000, 50, 30),
             (1_000_000, 16, 100),
+            (1_000_000, 2, 10),
+            (1_000_000, 3, 10),
         ),
         ["float32", "float64"],
         libraries("scikit-learn", "genieclust"),
@@ -46,6 +51,66 @@ class PerPoint(_Measured):
 
     def setup(self, size: tuple[int, int, int], name: str, library: str) -> None:
         self.call = partial(function_of(library, name), *gaussians(*size))
+
+
+class Tolerance(_Measured):
+    """Each point to 1e-3. The peer takes no tolerance, and runs with its default sample."""
+
+    params = (
+        sizes((5000, 4, 3), (10**6, 16, 10), (10**6, 50, 10), (10**6, 384, 10), (10**7, 16, 10)),
+        libraries("silhouette-scalable"),
+    )
+    param_names = ("n, d, k", "library")
+
+    def setup(self, size: tuple[int, int, int], library: str) -> None:
+        skip_if(library != OURS and size[0] * size[1] > 50 * 10**6, "it would take minutes")
+        self.data = gaussians(*size, "float32")
+        if library == OURS:
+            self.call = partial(clusterval.silhouette_samples, *self.data, tol=1e-3, rng=0)
+        else:
+            peer = function_of(library, "compute_local")
+            self.call = lambda: peer(*self.data, seed=0)["local_silhouette"]
+
+    def track_error(self, *_: object) -> float:
+        """The 99th percentile of the error, among 300 rows that are scored by the definition."""
+        (X, labels), found = self.data, np.asarray(self.call())[:300]
+        sums = sum(
+            cdist(X[:300], X[rows]) @ np.eye(labels.max() + 1)[labels[rows]]
+            for rows in np.array_split(np.arange(len(X)), 200)
+        )
+        counts = np.bincount(labels)
+        is_own = labels[:300, None] == np.arange(len(counts))
+        a, b = (sums / (counts - 1))[is_own], np.where(is_own, np.inf, sums / counts).min(axis=1)
+        return float(np.quantile(np.abs(found - (b - a) / np.maximum(a, b)), 0.99))
+
+
+class Repeats(_Measured):
+    """A twentieth of the rows are distinct."""
+
+    params = sizes(300, 10**6)
+    param_names = ("n",)
+
+    def setup(self, n: int) -> None:
+        X, labels = gaussians(n // 20, 6, 10, "float32")
+        rows = np.random.default_rng(0).integers(len(X), size=n)
+        self.call = partial(clusterval.silhouette_score, X[rows], labels[rows])
+
+
+class Sweep(_Measured):
+    """The silhouettes of k-means for k from 2 to 20: in one comparison, and in a loop."""
+
+    params = (sizes(300, 200_000), ["compare", "loop"])
+    param_names = ("n", "way")
+
+    def setup(self, n: int, way: str) -> None:
+        from sklearn.cluster import KMeans
+
+        X = gaussians(n, 30, 12, "float32")[0]
+        found = {k: KMeans(k, n_init=1, random_state=0).fit_predict(X) for k in range(2, 21)}
+        if way == "compare":
+            self.call = partial(clusterval.compare, X, found, indices="silhouette", by="silhouette")
+        else:
+            self.call = lambda: [clusterval.silhouette_score(X, each) for each in found.values()]
 
 
 class HardShapes(_Measured):
