@@ -79,7 +79,11 @@ def stratified_mean(
     sizes = sizes[sizes > 0]
     starts = sizes.cumsum() - sizes
     shares = (1 - EVEN_SHARE) * sizes / sizes.sum() + EVEN_SHARE / len(sizes)
-    ranks, values, draws = np.empty(0, np.int64), np.empty(0), float(FIRST_ROUND)
+    # Start with the draws that the allowance for missed values will need in any case.
+    allowance = -math.log(1 - confidence) / sizes.sum()
+    extreme = allowance * min(largest, 2)
+    draws = max(OVERSHOOT * (sizes / shares).max() * extreme / (extreme + tol), FIRST_ROUND)
+    ranks, values = np.empty(0, np.int64), np.empty(0)
     while True:
         wanted = np.minimum(np.maximum(np.ceil(draws * shares), MIN_PER_STRATUM), sizes)
         if wanted.sum() > max_draws:
@@ -90,7 +94,7 @@ def stratified_mean(
         mean, variance = _mean_and_variance(sizes, strata, values)
         unseen = min(largest + np.abs(np.bincount(strata, values) / np.bincount(strata)).max(), 2)
         spread = STOPPING_MARGIN * z * math.sqrt(variance)
-        missed = -math.log(1 - confidence) * ((sizes / wanted).max() - 1) / sizes.sum()
+        missed = allowance * ((sizes / wanted).max() - 1)
         half_width = max(spread, unseen * missed)
         if half_width <= tol:
             return Interval(mean, float(half_width))
