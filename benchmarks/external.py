@@ -46,6 +46,7 @@ class OtherFunctions(_Measured):
     params = (
         sizes(SMALL, (10**6, 100)),
         [
+            "bcubed_score",
             "completeness_score",
             "contingency",
             "contingency_matrix",

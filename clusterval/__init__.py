@@ -4,6 +4,7 @@ from clusterval._display.result import Result
 from clusterval._evaluate.compare import Comparison, compare
 from clusterval._evaluate.evaluate import evaluate
 from clusterval._evaluate.report import Report
+from clusterval._indices.bcubed import bcubed_score
 from clusterval._indices.calinski_harabasz import Dispersion, calinski_harabasz_score, dispersion
 from clusterval._indices.contingency import Contingency, contingency, contingency_matrix
 from clusterval._indices.davies_bouldin import davies_bouldin_score
@@ -90,6 +91,7 @@ __all__ = [
     "__version__",
     "adjusted_mutual_info_score",
     "adjusted_rand_score",
+    "bcubed_score",
     "calinski_harabasz_score",
     "choose_k",
     "compare",

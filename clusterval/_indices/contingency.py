@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from clusterval._backend import tabulate
 from clusterval._display.result import Result, Section, jsonable
-from clusterval._indices import information, matching, pair_counting, v_measure
+from clusterval._indices import bcubed, information, matching, pair_counting, v_measure
 from clusterval._indices.matching import BestClusters, Matching
 from clusterval._inputs.noise import Noise
 from clusterval._runtime.messages import require
@@ -103,6 +103,18 @@ class Contingency(Result, CountTable):
     def v_measure(self, beta: float = 1.0) -> float:
         """The harmonic mean of homogeneity and completeness; see `v_measure_score`."""
         return v_measure.v_measure(self, beta).announced()
+
+    def bcubed(self, beta: float = 1.0) -> float:
+        """The harmonic mean of B-cubed precision and recall; see `bcubed_score`."""
+        return bcubed.f_measure(self, beta).announced()
+
+    def bcubed_precision(self) -> float:
+        """The share of a row's cluster that is in its class, averaged over the rows."""
+        return bcubed.precision(self).announced()
+
+    def bcubed_recall(self) -> float:
+        """The share of a row's class that is in its cluster, averaged over the rows."""
+        return bcubed.recall(self).announced()
 
     def variation_of_information(self) -> float:
         """A distance between the partitions, in nats; see `variation_of_information`."""

@@ -25,15 +25,21 @@ def completeness(table: CountTable) -> Score:
 
 def v_measure(table: CountTable, beta: float = 1.0) -> Score:
     """The harmonic mean of homogeneity and completeness, the latter weighted by `beta`."""
-    if not isinstance(beta, Real) or not 0 <= beta < math.inf:
-        raise ValueError(f"beta must be a finite number, 0 or more, not {beta!r}")
+    weight = check_beta(beta)
     if table.same_partition:
         return identical("the V-measure", table) if table.shape == (1, 1) else Score(1.0)
     if beta == 0 and table.shape[0] == 1:
         return undefined("the V-measure", table)
-    entropies, weight = table.entropies, float(beta)
+    entropies = table.entropies
     at_best = entropies.classes / (1 + weight) + entropies.clusters * (weight / (1 + weight))
     return Score(entropies.mutual / at_best if entropies.mutual else 0.0)
+
+
+def check_beta(beta: Any) -> float:
+    """Refuse what cannot weight one part of a harmonic mean."""
+    if not isinstance(beta, Real) or not 0 <= float(beta) < math.inf:
+        raise ValueError(f"beta must be a finite number, 0 or more, not {beta!r}")
+    return float(beta)
 
 
 def _explained(shared: float, left: float) -> Score:

@@ -106,6 +106,22 @@ def test_pair_indices_match_a_count_of_pairs():
     )
 
 
+def test_bcubed_matches_a_mean_over_rows():
+    for first, second in labelings():
+        in_class, in_cluster = first == first[:, None], second == second[:, None]
+        both = (in_class & in_cluster).sum(axis=1)
+        p, r = (both / in_cluster.sum(axis=1)).mean(), (both / in_class.sum(axis=1)).mean()
+        table = cv.contingency(first, second)
+        assert (table.bcubed_precision(), table.bcubed_recall()) == pytest.approx((p, r), rel=1e-13)
+        for beta, f in (0, p), (1, 2 * p * r / (p + r)), (2, 5 * p * r / (4 * p + r)), (1e200, r):
+            assert cv.bcubed_score(first, second, beta=beta) == pytest.approx(f, rel=1e-13)
+
+
+def test_bcubed_of_counts_beyond_64_bits():
+    table = cv.Contingency.from_counts([[2**62, 2**62], [0, 2**62]])
+    assert (table.bcubed_precision(), table.bcubed()) == pytest.approx((2 / 3, 2 / 3))
+
+
 def test_information_matches_plain_entropies():
     for first, second in labelings():
         shared = plain.mutual_info(first, second)
@@ -234,6 +250,7 @@ def test_thread_count_changes_no_bit():
         (lambda: cv.adjusted_mutual_info_score(ONE, ONE, average_method="x"), "average_method"),
         (lambda: cv.v_measure_score(ONE, ONE, beta=-1), "beta"),
         (lambda: cv.v_measure_score(ONE, ONE, beta=np.nan), "beta"),
+        (lambda: cv.bcubed_score(ONE, ONE, beta=-1), "beta"),
         (lambda: cv.expected_mutual_information([[1, 2]], 4), "counts 3 rows"),
         (lambda: cv.mutual_info_score(None, None), "labels_true must be"),
     ],
