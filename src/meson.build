@@ -3,13 +3,22 @@ if cc.get_id() == 'msvc'
   error('The kernels use vector types, which MSVC lacks. Set CC=clang-cl.')
 endif
 libm = cc.find_library('m', required: false)
-openmp = dependency('openmp', language: 'c', required: get_option('openmp'))
+# Only GNU's runtime on Linux can share a process with another copy. Elsewhere, plain threads.
+openmp = dependency(
+  'openmp',
+  language: 'c',
+  required: get_option('openmp').require(
+    host_machine.system() == 'linux' and cc.get_id() == 'gcc',
+    error_message: 'it is used only with GCC on Linux; other builds run on plain threads',
+  ),
+)
 
 add_project_arguments(
   '-I' + meson.current_source_dir(),
   '-I' + meson.project_source_root(),
   '-Xboundscheck=False,wraparound=False,cdivision=True,initializedcheck=False',
   '-Xauto_pickle=False,binding=False,embedsignature=True',
+  '-Xfreethreading_compatible=True',
   language: 'cython',
 )
 # clang-cl takes GCC's options only behind a prefix.

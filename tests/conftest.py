@@ -34,3 +34,4 @@ def many_cores(monkeypatch):
     """Lets `n_jobs` exceed this machine's cores, and runs even the smallest job on threads."""
     monkeypatch.setattr(machine, "usable_cores", lambda: 8)
     monkeypatch.setattr(threads, "INLINE_COST", 0)
+    monkeypatch.setattr(threads, "PLAIN_THREAD_COST", 1)

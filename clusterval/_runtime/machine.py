@@ -3,7 +3,7 @@
 import math
 import os
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
 from numbers import Integral
@@ -13,20 +13,21 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 import numpy as np
 
 from clusterval._kernels.cpu import supported_level
-from clusterval._kernels.jobs import openmp_thread_limit, openmp_version
+from clusterval._kernels.jobs import openmp_version
+from clusterval._runtime.thread_limit import thread_limit
 
 
 def thread_count(n_jobs: int | None) -> int:
     """Resolve `n_jobs` on the calling thread, which is where threadpoolctl sets its limit.
 
-    None and -1 mean every core that OpenMP's limit, the affinity mask and the CPU quota allow;
-    -2 is one fewer. A positive number overrides OpenMP's limit, but not the other two.
+    None and -1 mean every core that `thread_limit`, the affinity mask and the CPU quota allow;
+    -2 is one fewer. A positive number overrides `thread_limit`, but not the other two.
     """
     check_n_jobs(n_jobs)
     cores = usable_cores()
     if n_jobs is not None and n_jobs > 0:
         return min(int(n_jobs), cores)
-    return max(1, min(openmp_thread_limit(), cores) + 1 + int(n_jobs or -1))
+    return max(1, min(thread_limit(), cores) + 1 + int(n_jobs or -1))
 
 
 def check_n_jobs(n_jobs: int | None) -> None:
@@ -44,20 +45,36 @@ def usable_cores() -> int:
 @cache
 def cpu_quota(root: str = "/") -> float:
     """The tightest quota, in whole cores, on this process's control groups and their parents."""
-    quota = math.inf
+    limits = _group_limits("cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"], root)
+    return min((max(1, math.ceil(time / period)) for time, period in limits), default=math.inf)
+
+
+def memory_size(root: str = "/") -> float:
+    """Bytes of physical memory, or the tightest limit of a container or batch job if lower."""
+    # Windows has no sysconf, but it never overcommits: numpy's own allocation fails at once.
+    if sys.platform == "win32":
+        return math.inf
+    limits = [size for (size,) in _group_limits("memory", ["memory.limit_in_bytes"], root)]
+    return min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *limits])
+
+
+def _group_limits(controller: str, v1_files: list[str], root: str) -> Iterator[list[int]]:
+    """The numbers of each limit that is set on this process's control groups or their parents.
+
+    Version 1 of Linux's control groups keeps one number in each of `v1_files`. Version 2 lists
+    no controllers, and keeps the same numbers in one file. For no limit they write -1 or "max".
+    """
     for line in _read(Path(root, "proc/self/cgroup")).splitlines():
         _, controllers, group = line.split(":", 2)
-        if controllers and "cpu" not in controllers.split(","):
+        if controllers and controller not in controllers.split(","):
             continue
-        # Version 2 lists no controllers and keeps both numbers in one file.
-        files = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]
+        files = v1_files if controllers else [f"{controller}.max"]
         relative = Path(group.lstrip("/"))
         for level in (relative, *relative.parents):
             folder = Path(root, "sys/fs/cgroup", controllers, level)
-            numbers = " ".join(_read(folder / name) for name in files).split()
-            if len(numbers) == 2 and numbers[0].isdigit():
-                quota = min(quota, max(1, math.ceil(int(numbers[0]) / int(numbers[1]))))
-    return quota
+            words = " ".join(_read(folder / name) for name in files).split()
+            if len(words) == len(v1_files) and all(word.isdigit() for word in words):
+                yield [int(word) for word in words]
 
 
 def _read(path: Path) -> str:
@@ -129,22 +146,7 @@ def show_config() -> None:
     """
     print(f"clusterval: {version()}")
     print(f"numpy: {np.__version__}")
-    print(f"OpenMP: {openmp_version() or 'not built in'}")
+    print(f"OpenMP: {openmp_version() or 'not used, in favour of plain threads'}")
     print(f"threads: {thread_count(None)}")
     print(f"instruction set: {instruction_set()}")
     print(f"this CPU supports: {', '.join(SUPPORTED)}")
-
-
-CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
-
-
-def memory_size() -> float:
-    """Bytes of physical memory, or the container's limit if that is lower."""
-    # Windows has no sysconf, but it never overcommits: numpy's own allocation fails at once.
-    if sys.platform == "win32":
-        return np.inf
-    size = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    for path in CONTAINER_LIMITS:
-        with suppress(OSError, ValueError):
-            size = min(size, int(Path(path).read_text()))
-    return size

@@ -1,8 +1,10 @@
-"""The one way a kernel is run: small jobs inline, large ones on a short-lived thread.
+"""The one way a kernel is run: small jobs inline, large ones on short-lived worker threads.
+
+With OpenMP, one worker opens a parallel region. Without it, several workers share the job.
+Either way the caller is free to draw the progress bar and to receive Ctrl-C.
 
 GNU OpenMP hangs in a forked child if the forking thread has ever opened a parallel region, even
-in another library. A region opened from a thread that the child started itself is safe. That
-thread also leaves the caller free to draw the progress bar and to receive Ctrl-C.
+in another library. A region opened from a thread that the child started itself is safe.
 """
 
 import os
@@ -12,7 +14,7 @@ from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import ClassVar, Self, TypeVar
 
-from clusterval._kernels.jobs import Job, check_room_for_threads
+from clusterval._kernels.jobs import Job, check_room_for_threads, openmp_version
 from clusterval._runtime.machine import check_n_jobs, thread_count
 from clusterval._runtime.progress import Progress
 
@@ -21,6 +23,9 @@ Value = TypeVar("Value")
 
 # Jobs under this many nanoseconds run inline: handing them to threads would cost more.
 INLINE_COST = 250_000
+# Without OpenMP, a job gets one more thread for each so many nanoseconds of work. Workers wake
+# one after another, since each needs the GIL for a moment, so a small job gains from only a few.
+PLAIN_THREAD_COST = 100_000
 # Jobs under this are not even reported to the progress bar.
 NEGLIGIBLE_COST = 20_000
 # Nanoseconds of work that may hold up Ctrl-C, when there is no second thread to gain from.
@@ -30,6 +35,8 @@ POLL_INTERVAL = 0.1
 # Seconds that a thread waits for another job. A new team of threads can take milliseconds to
 # spread over the cores, which a loop of short calls should pay only once.
 LINGER = 2.0
+
+USES_OPENMP = bool(openmp_version())
 
 
 class Runner:
@@ -48,36 +55,49 @@ class Runner:
 
     def run(self, job: AnyJob) -> AnyJob:
         """Do all of the job's tasks and return it. Its cost counts towards the progress bar."""
+        job.rewind()
         if job.cost < INLINE_COST:
             job.execute(1)
             if job.cost > NEGLIGIBLE_COST:
                 self.progress.advance(job.cost)
             return job
         self.progress.expect(max(self.progress.left, job.cost))
-        n_threads, worker = thread_count(self.n_jobs), _Worker.claim()
+        workers = []
         try:
-            worker.requests.put((job, n_threads))
-            self._wait_for(job, worker)
+            for team_size in _team_sizes(job, thread_count(self.n_jobs)):
+                workers.append(_Worker.claim())
+                workers[-1].requests.put((job, team_size))
+            self._wait_for(job, workers)
         except BaseException:
             job.cancel()
-            worker.stop()
+            for worker in workers:
+                worker.stop()
             raise
-        _Worker.idle.append(worker)
+        _Worker.idle.extend(workers)
         return job
 
-    def _wait_for(self, job: Job, worker: "_Worker") -> None:
-        reported = 0.0
-        while True:
+    def _wait_for(self, job: Job, workers: list["_Worker"]) -> None:
+        reported, busy = 0.0, list(workers)
+        while busy:
             try:
-                error = worker.outcomes.get(timeout=POLL_INTERVAL)
-                break
+                error = busy[-1].outcomes.get(timeout=POLL_INTERVAL)
             except Empty:
                 fraction = max(job.fraction_done, reported)
                 self.progress.advance((fraction - reported) * job.cost)
                 reported = fraction
-        if error is not None:
-            raise error
+                continue
+            if error is not None:
+                raise error
+            busy.pop()
         self.progress.advance((1 - reported) * job.cost)
+
+
+def _team_sizes(job: Job, n_threads: int) -> list[int]:
+    """For each worker that the job is given to, how many threads that worker runs it on."""
+    n_threads = max(1, min(n_threads, job.n_tasks))
+    if USES_OPENMP:
+        return [n_threads]
+    return [1] * int(min(n_threads, 1 + job.cost / PLAIN_THREAD_COST))
 
 
 def one_thread() -> Runner:
@@ -161,10 +181,11 @@ class _Worker:
             self.outcomes.put(outcome)
 
 
-def _attempt(job: Job, n_threads: int) -> Exception | None:
+def _attempt(job: Job, team_size: int) -> Exception | None:
     try:
-        job.execute(n_threads)
+        job.execute(team_size)
     except Exception as error:
+        job.cancel()
         return error
     return None
 

@@ -135,8 +135,8 @@ def _may_start_workers() -> bool:
     return os.getpid() == _IMPORTING_PROCESS and not current_process().daemon
 
 
-class _BlasLimit:
-    """BLAS has one limit for the process, so of overlapping calls the last to end lifts it."""
+class _ProcessLimit:
+    """A limit that holds for the whole process, so of overlapping calls the last lifts it."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -157,7 +157,7 @@ class _BlasLimit:
                     self._limit.restore_original_limits()
 
 
-_BLAS_LIMIT = _BlasLimit()
+_PROCESS_LIMIT = _ProcessLimit()
 
 
 @lru_cache(maxsize=1)
@@ -169,6 +169,9 @@ def _threaded_libraries(n_modules: int) -> Any:
 @contextmanager
 def _one_thread() -> Iterator[None]:
     libraries = _threaded_libraries(len(sys.modules))
-    blas, openmp = (libraries.select(user_api=api) for api in ("blas", "openmp"))
-    with openmp.limit(limits=1), _BLAS_LIMIT.held(blas):
+    # BLAS and Microsoft's OpenMP have one limit for the process. The others have one a thread.
+    per_process = libraries.select(user_api="blas", prefix="vcomp")
+    prefixes = {pool["prefix"] for pool in libraries.select(user_api="openmp").info()}
+    per_thread = libraries.select(prefix=list(prefixes - {"vcomp"}))
+    with per_thread.limit(limits=1), _PROCESS_LIMIT.held(per_process):
         yield

@@ -2,6 +2,9 @@
 
 A job is a list of tasks. How the work is cut into tasks depends on the input alone, and no two
 tasks add into the same float, so neither the thread count nor the schedule changes a bit.
+
+Threads take tasks from one counter. So it makes no difference whether they are a team of OpenMP's
+or plain threads that each call `execute`.
 """
 
 from mmap import mmap
@@ -9,21 +12,26 @@ from mmap import mmap
 import numpy as np
 
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
-from cython.parallel cimport prange, threadid
+from cython.parallel cimport parallel, threadid
 
 
 cdef extern from *:
     """
     #ifdef _OPENMP
     #include <omp.h>
-    #define OPENMP_VERSION _OPENMP
+    /* LLVM's and Intel's runtimes define this, and take over the calls meant for GNU's if they
+     * were loaded first, as by PyTorch. They can hang in a forked child, so they are not used. */
+    extern void __kmpc_fork_call(void) __attribute__((weak));
+    #define OPENMP_VERSION (__kmpc_fork_call ? 0 : _OPENMP)
     #else
     #define OPENMP_VERSION 0
     #define omp_get_max_threads() 1
     #endif
+    #define take_number(counter) __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED)
     """
     const int OPENMP_VERSION
     int omp_get_max_threads()
+    Py_ssize_t take_number(Py_ssize_t* counter) noexcept nogil
 
 cdef enum:
     # Scratch starts on a boundary that suits any vector and shares no cache line.
@@ -36,7 +44,7 @@ cdef dict DTYPES = {name: np.dtype(name) for name in ("float64", "int64", "int32
 
 
 def openmp_version():
-    """The year and month of the OpenMP standard built in, or 0."""
+    """The year and month of the OpenMP standard in use, or 0 where jobs run on plain threads."""
     return OPENMP_VERSION
 
 
@@ -95,25 +103,28 @@ cdef class Job:
     cdef void work(self, Py_ssize_t task, char* scratch) noexcept nogil:
         """Do one task. `scratch` is zero at first, then as the thread's last task left it."""
 
-    def execute(self, int n_threads):
-        """Do every task, without the GIL."""
-        cdef Py_ssize_t task
+    def rewind(self):
+        """Mark every task as still to do. Some jobs are run several times."""
+        self.n_started = 0
+
+    def execute(self, int team_size):
+        """Do tasks until none is left, without the GIL. Several threads may call this at once.
+
+        A `team_size` over 1 adds threads of OpenMP's to the caller, in a build that has it.
+        """
         cdef size_t stride = (self.scratch_bytes // ALIGNMENT + 1) * ALIGNMENT
-        n_threads = max(1, min(n_threads, self.n_tasks))
         cdef char* scratch = NULL
         if self.scratch_bytes:  # numpy asks for huge pages, which are quicker to touch at first.
-            scratch = <char*>self.hold(np.zeros(n_threads * stride + ALIGNMENT, "uint8"), "uint8")
+            memory = np.zeros(team_size * stride + ALIGNMENT, "uint8")
+            scratch = <char*>view_of(memory).buf
             scratch += ALIGNMENT - <size_t>scratch % ALIGNMENT
-        if n_threads == 1:
+        if team_size == 1:
             with nogil:
-                for task in range(self.n_tasks):
-                    start(self, task, scratch)
+                take_tasks(self, scratch)
         else:
-            check_room_for_threads(n_threads - 1)
-            for task in prange(self.n_tasks, nogil=True, schedule="dynamic", num_threads=n_threads):
-                start(self, task, <char*>(<size_t>scratch + threadid() * stride))
-        if self.scratch_bytes:
-            self.held.pop()
+            check_room_for_threads(team_size - 1)
+            with nogil, parallel(num_threads=team_size):
+                take_tasks(self, <char*>(<size_t>scratch + threadid() * stride))
 
     def cancel(self):
         """Skip the tasks that have not started. Long tasks may watch `cancelled` too."""
@@ -121,10 +132,11 @@ cdef class Job:
 
     @property
     def fraction_done(self):
-        return self.n_started / <double>max(self.n_tasks, 1)
+        return min(max(self.n_started - 1, 0) / <double>max(self.n_tasks, 1), 1.0)
 
 
-cdef inline void start(Job job, Py_ssize_t task, char* scratch) noexcept nogil:
-    if not job.cancelled:
-        job.n_started = task
+cdef void take_tasks(Job job, char* scratch) noexcept nogil:
+    cdef Py_ssize_t task = take_number(&job.n_started)
+    while task < job.n_tasks and not job.cancelled:
         job.work(task, scratch)
+        task = take_number(&job.n_started)

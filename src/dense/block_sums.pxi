@@ -64,7 +64,7 @@ cdef class BlockSums(PairJob):
     def next_wave(self):
         """Add up the wave that was just run, cut the next, and return whether there is one."""
         cdef Py_ssize_t task
-        self.n_tasks, self.n_started, self.cost = cut_wave(&self.waves), 0, 0
+        self.n_tasks, self.cost = cut_wave(&self.waves), 0
         for task in range(self.n_tasks):
             self.cost += pairs_in(&self.waves.pieces[task].block) * pair_cost(&self.sizes)
         return self.n_tasks > 0

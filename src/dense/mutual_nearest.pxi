@@ -43,7 +43,7 @@ cdef class MutualNearest(Nearest):
 
     def next_round(self):
         """In round r, groups meet whose numbers add up to r, modulo the number of groups."""
-        self.round, self.n_started = self.round + 1, 0
+        self.round += 1
         return self.round < self.n_groups
 
     cdef inline Py_ssize_t start_of(self, Py_ssize_t group) noexcept nogil:

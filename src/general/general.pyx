@@ -151,7 +151,7 @@ cdef class BlockSums(GeneralJob):
         """Add up the wave that was just run, cut the next, and return whether there is one."""
         cdef Py_ssize_t task
         cdef Block piece
-        self.n_tasks, self.n_started, self.cost = cut_wave(&self.waves), 0, 0
+        self.n_tasks, self.cost = cut_wave(&self.waves), 0
         for task in range(self.n_tasks):
             piece = self.waves.pieces[task].block
             self.cost += self.cost_of(

@@ -238,7 +238,7 @@ cdef class ReadMatrix(Job):
         return next(((row, column) for row, column in self.flaws.tolist() if row >= 0), None)
 
     def next_round(self):
-        self.round, self.n_started = self.round + 1, 0
+        self.round += 1
         if not self.sums:
             self.cost = <double>self.n * self.n
             return self.round == 0

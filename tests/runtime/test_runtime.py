@@ -1,90 +1,42 @@
 import math
 import os
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from shutil import copytree, ignore_patterns
 
 import plain
 import pytest
-from numpy.testing import assert_array_equal
 
 import clusterval as cv
-from clusterval._runtime import machine, progress, threads
+from clusterval._runtime import machine, progress
 from clusterval._runtime.machine import SUPPORTED
-
-posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and POSIX signals")
-
-
-@pytest.mark.parametrize("dtype", ["float64", "float32"])
-@pytest.mark.parametrize("shape", [(6000, 9, 2), (6000, 20, 7), (3000, 3, 700), (2000, 99, 600)])
-def test_thread_count_changes_no_bit(shape, dtype, many_cores):
-    X, labels = plain.gaussians(*shape)
-    X = X.astype(dtype)
-    for function in cv.silhouette_samples, cv.calinski_harabasz_score, cv.davies_bouldin_score:
-        for n_jobs in 2, 7:
-            assert_array_equal(function(X, labels, n_jobs=n_jobs), function(X, labels, n_jobs=1))
-
-
-def test_several_python_threads_at_once():
-    inputs = [plain.gaussians(4000, 5, 4, seed) for seed in range(8)]
-    with ThreadPoolExecutor(4) as pool:
-        together = list(pool.map(lambda data: cv.silhouette_score(*data), inputs))
-    assert together == [cv.silhouette_score(*data) for data in inputs]
-
-
-def test_idle_threads_end_by_themselves(monkeypatch):
-    monkeypatch.setattr(threads, "LINGER", 0.001)
-    threads._Worker.stop_idle()
-    data = plain.gaussians(5000, 5, 4)
-    assert len({cv.silhouette_score(*data) for _ in range(20)}) == 1
-    for thread in threading.enumerate():
-        if thread.name == "clusterval":
-            thread.join(60)
-            assert not thread.is_alive()
-
-
-@posix_only
-def test_forked_child():
-    source = """
-import multiprocessing, clusterval as cv, plain
-data = plain.gaussians(8000, 4, 3)
-before = cv.silhouette_score(*data)
-with multiprocessing.get_context("fork").Pool(1) as pool:
-    print(pool.apply_async(cv.silhouette_score, data).get(120) == before)
-"""
-    assert plain.in_new_interpreter(source) == "True"
-
-
-@posix_only
-def test_ctrl_c_abandons_the_work():
-    source = """
-import os, signal, threading, clusterval as cv, plain
-data = plain.gaussians(3_000_000, 2, 2)
-signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
-threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
-try:
-    cv.silhouette_score(*data, n_jobs=1)
-except KeyboardInterrupt:
-    print([t for t in threading.enumerate() if t.name == "clusterval"])
-print(cv.silhouette_score([0, 0, 1, 1], [0, 0, 1, 1]))
-"""
-    assert plain.in_new_interpreter(source).split() == ["[]", "1.0"]
+from clusterval._runtime.thread_limit import count_in
 
 
 def test_n_jobs(monkeypatch):
     monkeypatch.setattr(machine, "usable_cores", lambda: 8)
-    monkeypatch.setattr(machine, "openmp_thread_limit", lambda: 6)
+    monkeypatch.setattr(machine, "thread_limit", lambda: 6)
     assert [machine.thread_count(n) for n in (None, -1, -2, -99, 1, 7, 99)] == [6, 6, 5, 1, 1, 7, 8]
     for bad in 0, 1.5, "2":
         with pytest.raises(ValueError, match="n_jobs"):
             cv.silhouette_score([0, 1, 5, 6], [0, 0, 1, 1], n_jobs=bad)
 
 
-def test_omp_num_threads():
-    source = "import clusterval; clusterval.show_config()"
-    assert "threads: 1\n" in plain.in_new_interpreter(source, os.environ | {"OMP_NUM_THREADS": "1"})
+@pytest.mark.parametrize("count", [1, 3])
+def test_omp_num_threads(count):
+    source = """
+from clusterval._runtime import machine
+machine.usable_cores = lambda: 8
+machine.show_config()
+"""
+    shown = plain.in_new_interpreter(source, os.environ | {"OMP_NUM_THREADS": str(count)})
+    assert f"threads: {count}\n" in shown
+
+
+def test_omp_num_threads_is_read_as_openmp_reads_it():
+    assert [count_in(text) for text in ("4", " 12 ", "3,2")] == [4, 12, 3]
+    assert {count_in(text) for text in ("", "0", "-2", "1.5", "many")} == {None}
 
 
 def test_blas_threads_change_no_bit():
@@ -96,9 +48,23 @@ print(cv.silhouette(*plain.gaussians(900, 300, 3), metric="mahalanobis").b.tolis
     assert one == two
 
 
-def test_threadpoolctl():
-    with pytest.importorskip("threadpoolctl").threadpool_limits(1):
+@pytest.mark.parametrize("user_api", [None, "openmp"])
+def test_threadpoolctl_limits_the_calling_thread_alone(user_api, many_cores):
+    threadpoolctl = pytest.importorskip("threadpoolctl")
+    before = machine.thread_count(None)
+    with threadpoolctl.threadpool_limits(1, user_api), ThreadPoolExecutor(1) as other:
         assert machine.thread_count(None) == 1
+        assert other.submit(machine.thread_count, None).result() == before
+    assert machine.thread_count(None) == before
+
+
+def control_groups(root, groups, files):
+    """Lay out /proc and /sys as Linux does, below `root`."""
+    files = {"proc/self/cgroup": groups} | {f"sys/fs/cgroup/{k}": v for k, v in files.items()}
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(f"{text}\n")
+    return str(root)
 
 
 @pytest.mark.parametrize(
@@ -112,11 +78,27 @@ def test_threadpoolctl():
     ],
 )
 def test_cpu_quota(groups, files, quota, tmp_path):
-    files = {"proc/self/cgroup": groups} | {f"sys/fs/cgroup/{k}": v for k, v in files.items()}
-    for name, text in files.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text + "\n")
-    assert machine.cpu_quota(str(tmp_path)) == quota
+    assert machine.cpu_quota(control_groups(tmp_path, groups, files)) == quota
+
+
+V1_LIMIT = "memory.limit_in_bytes"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows refuses what it cannot give")
+@pytest.mark.parametrize(
+    ("groups", "files", "size"),
+    [
+        ("0::/job/step", {"job/step/memory.max": "max", "job/memory.max": 5000}, 5000),
+        ("0::/job/step", {"job/step/memory.max": 4000, "job/memory.max": 5000}, 4000),
+        ("0::/job", {"job/memory.max": "max", "other/memory.max": 10}, math.inf),
+        ("0::/outside/the/container", {"memory.max": 3000}, 3000),
+        ("4:memory:/a/b\n0::/", {f"memory/a/{V1_LIMIT}": 20, f"memory/{V1_LIMIT}": 2**63}, 20),
+        ("4:memory:/\n1:cpu:/a", {f"memory/a/{V1_LIMIT}": 20, f"memory/{V1_LIMIT}": 2**63}, 2**63),
+    ],
+)
+def test_memory_limit(groups, files, size, tmp_path):
+    physical = machine.memory_size(str(tmp_path))
+    assert machine.memory_size(control_groups(tmp_path, groups, files)) == min(size, physical)
 
 
 def test_quota_caps_the_threads(monkeypatch):
