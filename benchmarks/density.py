@@ -2,6 +2,8 @@
 
 from functools import partial
 
+from scipy.spatial.distance import cdist
+
 from .cases import OURS, _Measured, function_of, libraries, sizes, skip_if
 from .data import gaussians
 
@@ -39,3 +41,22 @@ class DBCV(_Measured):
         skip_if(library != OURS and too_large, "too many rows or clusters")
         function = function_of(library, "dbcv" if library == OURS else "validity_index")
         self.call = partial(function, *gaussians(*size), metric="sqeuclidean")
+
+
+class OtherDistances(_Measured):
+    """hdbscan's DBCV takes both too. Nothing else offers Dunn's index under them."""
+
+    params = (
+        sizes((300, 4, 3), (8000, 16, 10)),
+        ["dunn_score", "dbcv_score"],
+        ["cityblock", "precomputed"],
+        libraries("hdbscan"),
+    )
+    param_names = ("n, d, k", "function", "metric", "library")
+
+    def setup(self, size: tuple[int, int, int], name: str, metric: str, library: str) -> None:
+        (X, labels), options = gaussians(*size), {}
+        if metric == "precomputed":
+            X, options = cdist(X, X), {"dimension" if library == OURS else "d": size[1]}
+        name = "validity_index" if library != OURS and name == "dbcv_score" else name
+        self.call = partial(function_of(library, name), X, labels, metric=metric, **options)

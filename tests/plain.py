@@ -97,14 +97,18 @@ def validities(X, labels, metric="sqeuclidean"):
     if metric in ("cosine", "correlation"):
         X, metric = X / np.linalg.norm(X, axis=1, keepdims=True), "sqeuclidean"
     order = np.lexsort(X.T[::-1])
-    X, labels = X[order], labels[order]
-    distances, cores, internal = cdist(X, X, metric), np.zeros(len(X)), np.zeros(len(X), bool)
+    return validities_in_order(cdist(X[order], X[order], metric), labels[order], X.shape[1])
+
+
+def validities_in_order(distances, labels, d):
+    """From a full matrix of distances. Ties go to the earlier row."""
+    cores, internal = np.zeros(len(labels)), np.zeros(len(labels), bool)
     names, sizes = np.unique(labels[labels != -1], return_counts=True)
     sparseness = []
     for name in names[sizes > 1]:
         rows = np.flatnonzero(labels == name)
         within = distances[np.ix_(rows, rows)]
-        core = cores[rows] = core_distances(within, X.shape[1])
+        core = cores[rows] = core_distances(within, d)
         weights = np.maximum(within, np.maximum.outer(core, core))
         edges = prim(weights, first_least(core))
         inside = np.bincount(edges.ravel()) > 1

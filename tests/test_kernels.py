@@ -197,10 +197,11 @@ CALLS = [
     (extremes.Sort, {"rows": ROWS, "groups": GROUPS, "keys": np.ones(6)}, "keys groups.rows"),
     (extremes.Balls, {"rows": ROWS, "groups": GROUPS}, "groups.rows"),
     (extremes.Farthest, SPANS, "row_ids"),
-    (extremes.CoreDistances, SPANS | {"zero": 0}, "row_ids"),
+    (extremes.CoreDistances, SPANS | {"zero": 0, "dimension": 2}, "row_ids"),
+    (extremes.Farthest, SPANS | {"pairs": PAIRS._replace(matrix=np.ones(15))}, "pairs.matrix"),
     (
         extremes.SpanningTrees,
-        {"rows": ROWS, "groups": GROUPS, "core_distances": np.ones(6)},
+        {"pairs": Pairs(ROWS, ROWS, "manhattan"), "groups": GROUPS, "core_distances": np.ones(6)},
         "core_distances groups.rows",
     ),
     (

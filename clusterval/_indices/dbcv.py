@@ -62,9 +62,10 @@ class DBCV(Result):
 
 
 def _validate(statistics: ClusterStatistics, metric: KernelMetric) -> DBCV:
-    clustering = statistics.clustering
-    partition, n = _without_singletons(clustering.partition), statistics.data.n
-    density = cluster_density(metric, partition, statistics.runner)
+    clustering, data = statistics.clustering, statistics.data
+    dimension = data.options.get("dimension") or data.d
+    partition, n = _without_singletons(clustering.partition), data.n
+    density = cluster_density(metric, partition, dimension, statistics.runner)
     values, sizes = validities(density), partition.sizes
     notes = []
     if n_alone := len(clustering.counts) - len(sizes):
@@ -98,6 +99,7 @@ def dbcv(
     labels: Any,
     *,
     metric: str = "sqeuclidean",
+    dimension: int | None = None,
     noise: NoisePolicy | None = None,
     noise_label: Any = None,
     n_jobs: int | None = None,
@@ -112,7 +114,10 @@ def dbcv(
     labels : array-like of shape (n,)
         Each row's cluster.
     metric : str
-        "sqeuclidean", as in the code of DBCV's authors; or "euclidean", "cosine" or "correlation".
+        "sqeuclidean", as in the code of DBCV's authors; or "euclidean", "manhattan", "cosine" or
+        "correlation"; or "precomputed" if X holds distances, which are used as they are.
+    dimension : int, optional
+        With "precomputed", and required then: the number of features behind the distances.
     noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
         Noise rows score 0, unless `noise` is "cluster". Give their label if it is not -1.
     n_jobs, progress : int and bool, optional
@@ -131,7 +136,8 @@ def dbcv(
     """
     with Runner(n_jobs, progress) as runner:
         rule = Noise(noise or "exclude", noise_label)
-        statistics = prepare("dbcv", X, labels, runner, rule, None, metric)
+        options = {} if dimension is None else {"dimension": dimension}
+        statistics = prepare("dbcv", X, labels, runner, rule, None, metric, options)
         result = _validate(statistics, KernelMetric.of(statistics))
     if COINCIDENT in result.notes:
         warn(COINCIDENT, ConventionWarning)
@@ -143,6 +149,7 @@ def dbcv_score(
     labels: Any,
     *,
     metric: str = "sqeuclidean",
+    dimension: int | None = None,
     noise: NoisePolicy | None = None,
     noise_label: Any = None,
     n_jobs: int | None = None,
@@ -157,7 +164,10 @@ def dbcv_score(
     labels : array-like of shape (n,)
         Each row's cluster.
     metric : str
-        "sqeuclidean", as in the code of DBCV's authors; or "euclidean", "cosine" or "correlation".
+        "sqeuclidean", as in the code of DBCV's authors; or "euclidean", "manhattan", "cosine" or
+        "correlation"; or "precomputed" if X holds distances, which are used as they are.
+    dimension : int, optional
+        With "precomputed", and required then: the number of features behind the distances.
     noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
         Noise rows score 0, unless `noise` is "cluster". Give their label if it is not -1.
     n_jobs, progress : int and bool, optional
@@ -182,5 +192,7 @@ def dbcv_score(
     >>> cv.dbcv_score([0, 1, 5, 7, 90], [0, 0, 1, 1, -1])
     0.675
     """
-    options: dict[str, Any] = {"metric": metric, "noise": noise, "noise_label": noise_label}
-    return dbcv(X, labels, **options, n_jobs=n_jobs, progress=progress).score
+    options: dict[str, Any] = {"metric": metric, "dimension": dimension, "noise": noise}
+    return dbcv(
+        X, labels, **options, noise_label=noise_label, n_jobs=n_jobs, progress=progress
+    ).score

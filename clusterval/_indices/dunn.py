@@ -54,8 +54,9 @@ def dunn_score(
     labels : array-like of shape (n,)
         Each row's cluster.
     metric : str
-        "euclidean", "sqeuclidean", "cosine" or "correlation", which skip most pairs; or
-        "manhattan", "chebyshev", "minkowski" or "hamming", which measure them all.
+        "euclidean", "sqeuclidean", "cosine" or "correlation", which skip most pairs;
+        "manhattan", "chebyshev", "minkowski" or "hamming", which measure them all; or
+        "precomputed" if X holds distances.
     noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
         How to score noise rows, which you must say if there are any, and their label if not -1.
     n_jobs, progress : int and bool, optional

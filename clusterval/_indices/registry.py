@@ -57,6 +57,8 @@ class Index:
     """The distances that it takes, without feature weights; None for any."""
     squares_euclidean: bool = False
     """Whether, in a report with metric="euclidean", it uses the square of that distance."""
+    needs_dimension: bool = False
+    """Whether it reads the number of features, which a precomputed matrix does not tell."""
     takes_weights: bool = True
     on_dask: bool = True
     estimate: str | None = None
@@ -93,6 +95,11 @@ class Index:
         if self.metrics is not None and "w" in options:
             raise UndefinedScoreError(
                 f"{self.title} takes no feature weights w; scale the columns of X"
+            )
+        if self.needs_dimension and metric == "precomputed" and "dimension" not in options:
+            raise UndefinedScoreError(
+                f"{self.title} depends on the number of features, which distances do not tell; "
+                "pass it as dimension"
             )
 
     def merit(self, values: Any) -> Floats:
@@ -133,7 +140,8 @@ INDICES = {index.name: index for index in [
     _Extreme("dunn", "Dunn", "dunn.dunn", skips_noise=True,
              metrics=_distances("squared", "rooted", "direct")),
     _Extreme("dbcv", "DBCV", "dbcv.dbcv_in_report", low=-1.0, high=1.0, takes_weights=False,
-             metrics=_distances("squared", "rooted"), squares_euclidean=True),
+             metrics=(*_distances("squared", "rooted"), "manhattan", "precomputed"),
+             squares_euclidean=True, needs_dimension=True),
     _External("ari", "adjusted Rand index", "pair_counting.adjusted_rand", low=-0.5,
               is_default=True),
     _External("ami", "adjusted mutual information", "information.adjusted_mutual_info", low=-1.0,

@@ -119,7 +119,7 @@ def check_data(X: Any, runner: Runner, metric: Metric = "euclidean", **options: 
     metric, options = check_metric(metric, options)
     reads = distance_of(metric).reads
     if reads == "distances":
-        return MetricData(check_matrix(X), metric)
+        return MetricData(check_matrix(X), metric, options)
     data: Points | SparsePoints | IncompletePoints
     if reads == "features":
         data = check_features(X, runner)

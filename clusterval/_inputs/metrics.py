@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from functools import partial
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -75,7 +75,7 @@ DISTANCES = {
     "sokalsneath": _Boolean(undefined_when="both are all zero"),
     "yule": _Boolean(),
     "jensenshannon": Distance("jensen_shannon", ()),
-    "precomputed": Distance("precomputed", (), reads="distances"),
+    "precomputed": Distance("precomputed", ("dimension",), reads="distances", extremes="direct"),
 }
 FUNCTION = Distance("by_function", ())
 """Stands for any function that the user passes."""
@@ -115,6 +115,8 @@ def check_metric(metric: Any, options: Mapping[str, Any]) -> tuple[Metric, dict[
         name = _NORM_OF_ORDER.get(float(p), name)
         if name == "minkowski":
             given["p"] = float(p)
+    if not isinstance(d := given.get("dimension", 1), Integral) or not 0 < int(d) < 2**31:
+        raise ValueError(f"dimension must be a number of features, from 1 to 2**31 - 1, not {d!r}")
     return name, given
 
 

@@ -115,6 +115,8 @@ class Pairs(NamedTuple, Generic[AnyRows]):
     """For `MixedRows`: roughly, the nanoseconds for one common feature of one pair."""
     lifts: Floats | None = None
     """For Euclidean `Rows`: how far each target lies out in one further dimension, once scaled."""
+    matrix: NDArray[Any] | None = None
+    """For src/extremes/: the distances, n by n or condensed. The rows then give only the scale."""
 
 
 @dataclass(frozen=True, eq=False)

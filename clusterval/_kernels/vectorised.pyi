@@ -227,14 +227,22 @@ class ExtremesModule:
     class CoreDistances(Job):
         core_distances: Floats
         def __init__(
-            self, pairs: Pairs[Rows], *, row_ids: Integers, spans: Structs, zero: float
+            self,
+            pairs: Pairs[Rows],
+            *,
+            row_ids: Integers,
+            spans: Structs,
+            zero: float,
+            dimension: int,
         ) -> None: ...
 
     class SpanningTrees(Job):
         sparseness: Floats
         internal: Mask
         out_of_memory: bool
-        def __init__(self, rows: Rows, groups: Groups, *, core_distances: Floats) -> None: ...
+        def __init__(
+            self, pairs: Pairs[Rows], groups: Groups, *, core_distances: Floats
+        ) -> None: ...
 
 class SortedFeaturesModule:
     GROUP_WIDTH: int

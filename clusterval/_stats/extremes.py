@@ -4,10 +4,12 @@ Dunn's index and DBCV are formulas over these.
 """
 
 import math
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
+from clusterval._inputs.data import DistanceMatrix
 from clusterval._inputs.partition import Partition
 from clusterval._inputs.points import Points
 from clusterval._kernels.arguments import SPAN, Cells, Groups, Pairs, Structs
@@ -17,6 +19,9 @@ from clusterval._stats.clusters import ClusterStatistics
 from clusterval._stats.distances.angles import PARALLEL
 from clusterval._stats.groups import group_rows, keep_rows, spans_of
 from clusterval.typing import Codes, Floats, Integers
+
+# Large precomputed distances are read at this scale, which leaves room above the largest float.
+MATRIX_SCALE = 2.0**-54
 
 
 class KernelMetric(NamedTuple):
@@ -28,11 +33,20 @@ class KernelMetric(NamedTuple):
     rooted: bool = False
     zero: float = 0.0
     """Measurements up to this count as 0."""
+    matrix: NDArray[Any] | None = None
+    """Precomputed distances. The `points` are then the rows' numbers, which keep cells compact."""
+    own_means: Floats | None = None
+    """With a `matrix`, shape (n,): each row's mean distance to its cluster, as kernels scale it."""
 
     @classmethod
     def of(cls, statistics: ClusterStatistics) -> Self:
         """How to measure the distance of a clustering's data, which the index has accepted."""
         data = statistics.data
+        if isinstance(data.rows, DistanceMatrix):
+            own = statistics.method().own  # Finding these checks the matrix.
+            scale = MATRIX_SCALE if own.max() > 1 else 1.0
+            numbers = Points(np.arange(data.n, dtype=float)[:, None], scale)
+            return cls(numbers, "manhattan", matrix=data.values, own_means=own * scale)
         if data.distance.measures == "angle":
             return cls(statistics.unit_rows(), "sqeuclidean", zero=PARALLEL)
         if data.distance.extremes == "direct":
@@ -41,7 +55,7 @@ class KernelMetric(NamedTuple):
 
     @property
     def pairs(self) -> Pairs[Points]:
-        return Pairs(self.points, self.points, self.form, self.p)
+        return Pairs(self.points, self.points, self.form, self.p, matrix=self.matrix)
 
     def distances(self, measured: Floats) -> Floats:
         """Turn what a kernel measured into the user's distances, up to one common factor."""
@@ -176,19 +190,36 @@ class Density(NamedTuple):
     """The least from an internal node of that tree to one of another cluster's."""
 
 
-def cluster_density(metric: KernelMetric, partition: Partition, runner: Runner) -> Density:
-    """DBCV's statistics, of clusters of two rows or more. Ties go by the rows' coordinates."""
+def cluster_density(
+    metric: KernelMetric, partition: Partition, dimension: int, runner: Runner
+) -> Density:
+    """DBCV's statistics, of clusters of two rows or more.
+
+    So that the order of the rows changes nothing, ties go by their coordinates or, where there are
+    none, by the sum of their core distance and their mean distance to the cluster.
+    """
     extremes, members = kernels("extremes"), group_rows(partition, runner)
-    members = Groups(runner.run(extremes.Sort(metric.points, members)).order, members.starts)
-    pairs = Pairs(metric.points, metric.points, "euclidean" if metric.rooted else "sqeuclidean")
-    spans = spans_of(members, CORE_ROWS)
-    find_cores = extremes.CoreDistances(pairs, row_ids=members.rows, spans=spans, zero=metric.zero)
-    core_distances = find_cores.core_distances  # Filled before the trees read it.
-    trees = extremes.SpanningTrees(metric.points, members, core_distances=core_distances)
-    runner.progress.expect(find_cores.cost + trees.cost)
-    runner.run(find_cores)
+
+    def in_order(keys: Floats | None) -> Groups:
+        job = extremes.Sort(metric.points, members, keys=keys)
+        return Groups(runner.run(job).order, members.starts)
+
+    if metric.own_means is None:
+        members = in_order(None)
+    find_cores = extremes.CoreDistances(
+        metric.pairs._replace(form="euclidean") if metric.rooted else metric.pairs,
+        row_ids=members.rows,
+        spans=spans_of(members, CORE_ROWS),
+        zero=metric.zero,
+        dimension=dimension,
+    )
+    runner.progress.expect(1.5 * find_cores.cost)  # The trees measure half as many pairs again.
+    core_distances = runner.run(find_cores).core_distances
     if metric.rooted:
         np.square(core_distances, out=core_distances)
+    if metric.own_means is not None:
+        members = in_order(core_distances + metric.own_means)
+    trees = extremes.SpanningTrees(metric.pairs, members, core_distances=core_distances)
     if runner.run(trees).out_of_memory:
         raise MemoryError("cannot allocate the working memory for a cluster's spanning tree")
     internal = keep_rows(members, trees.internal[members.rows])

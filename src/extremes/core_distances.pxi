@@ -68,23 +68,24 @@ cdef inline void raise_panel(vec* x, Py_ssize_t power) noexcept nogil:
                 x[v] = x[v] * square[v]
 
 
-cdef class CoreDistances(PairJob):
+cdef class CoreDistances(ExtremesJob):
     """Sets core_distances[row] for each row of each span.
 
     Distances up to `zero` are skipped, and a row that has no others gets 0.
     """
 
     cdef const Span* spans
-    cdef double zero
+    cdef double zero, dimension
     cdef double* out
     cdef readonly object core_distances
 
-    def __init__(self, pairs, *, row_ids, spans, double zero):
+    def __init__(self, pairs, *, row_ids, spans, double zero, int dimension):
+        require(dimension > 0, "a dimension above 0")
         self.spans = hold_spans(self, spans, len(row_ids))
         heights = spans["stop"] - spans["start"]
         sizes = spans["cluster_stop"] - spans["cluster_start"]
         self.set_up(pairs, row_ids, sizes.max())
-        self.zero, self.core_distances = zero, np.zeros(self.rows.n)
+        self.zero, self.dimension, self.core_distances = zero, dimension, np.zeros(self.rows.n)
         self.out = <double*>address_of(self.core_distances)
         self.cost = self.cost_of(heights, sizes) + 0.2 * float(heights @ sizes)
         carve_lanes(NULL, &self.scratch_bytes, heights.max())
@@ -97,7 +98,7 @@ cdef class CoreDistances(PairJob):
         cdef RowList queries = self.between(span.start, span.stop)
         cdef RowList cluster = self.between(span.cluster_start, span.cluster_stop)
         cdef Py_ssize_t i
-        cdef double mean, d = self.rows.d
+        cdef double mean, d = self.dimension
         cdef Densities lanes = Densities(NULL, NULL, d, self.zero, exp2(-<double>LEAST_TERM / d))
         lanes.nearest = carve_lanes(scratch, &used, queries.count)
         lanes.total = carve_lanes(scratch, &used, queries.count)

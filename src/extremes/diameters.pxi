@@ -39,7 +39,7 @@ cdef void keep_largest(void* state, Strip strip) noexcept nogil:
         store(<real*>state + v * LANES, largest[v])
 
 
-cdef class Farthest(PairJob):
+cdef class Farthest(ExtremesJob):
     """For each span, the `largest` distance from its rows to those up to its `cluster_stop`.
 
     Rows before the span are not measured, since their own spans cover those pairs.

@@ -4,10 +4,12 @@ These indices rest on single pairs, whose errors no mean evens out, so they meas
 """
 
 include "core/rows.pxi"
+include "core/matrix.pxi"
 include "core/powers.pxi"
 include "dense/tile.pxi"
 include "dense/workspace.pxi"
 include "dense/pair_job.pxi"
+include "given.pxi"
 include "ordering.pxi"
 include "diameters.pxi"
 include "separations.pxi"

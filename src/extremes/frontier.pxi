@@ -29,6 +29,8 @@ cdef struct Tree:
 
 
 cdef struct Prim:
+    Form form
+    const Matrix* matrix  # Or NULL, if distances are measured.
     RowList cluster
     Tree tree
     Waiting frontier
@@ -69,6 +71,8 @@ cdef size_t give_prim_memory(Prim* prim, char* memory, Py_ssize_t d) noexcept no
     prim.queue = <Keyed*>carve(memory, &used, n * sizeof(Keyed))
     prim.newest = carve_lanes(memory, &used, d)
     prim.capacity = min(divide_up(n, PANEL), FRONTIER_BYTES // (8 * d * PANEL)) * PANEL
+    if prim.matrix:
+        prim.capacity = 0
     prim.coordinates = carve_lanes(memory, &used, prim.capacity * d)
     return used
 
@@ -115,19 +119,26 @@ cdef inline double distance_to_newest(
     const Prim* prim, const Rows* rows, Py_ssize_t slot, double* x
 ) noexcept nogil:
     """From a row that is in no panel; or infinity, if core distances rule out a lighter edge."""
-    cdef Py_ssize_t f
-    cdef double lower = max(prim.frontier.core[slot], prim.tree.core[prim.tree.count - 1])
+    cdef Py_ssize_t f, row, rank = prim.tree.count - 1
+    cdef double total = 0, lower = max(prim.frontier.core[slot], prim.tree.core[rank])
     cdef const double* newest = prim.newest
     if lower >= prim.frontier.weight[slot]:
         return INFINITY
-    read_row(rows, prim.cluster.rows[<Py_ssize_t>prim.frontier.node[slot]], x)
+    row = prim.cluster.rows[<Py_ssize_t>prim.frontier.node[slot]]
+    if prim.matrix:
+        return given_distance(prim.matrix, rows, row, prim.tree.row[rank])
+    read_row(rows, row, x)
     for f in range(rows.d):
         x[f] -= newest[f]
-    return squared_norm(x, rows.d)
+    if prim.form == SQUARED:
+        return squared_norm(x, rows.d)
+    for f in range(rows.d):
+        total += abs(x[f])
+    return total
 
 
 cdef inline void measure_frontier(
-    const Prim* prim, const Rows* rows, Py_ssize_t first, double* spare_row, vec* total
+    Form form, const Prim* prim, const Rows* rows, Py_ssize_t first, double* spare_row, vec* total
 ) noexcept nogil:
     """The distances from a panel of the frontier to the newest node."""
     cdef Py_ssize_t i, f, v, d = rows.d
@@ -146,7 +157,7 @@ cdef inline void measure_frontier(
     for f in range(d):
         for v in range(VECTORS):
             x = load(panel + (v * d + f) * LANES)
-            total[v] = step(SQUARED, total[v], x, prim.newest + f, d)
+            total[v] = step(form, total[v], x, prim.newest + f, d)
 
 
 cdef double offer_newest(Prim* prim, const Rows* rows, double* spare_row) noexcept nogil:
@@ -157,7 +168,10 @@ cdef double offer_newest(Prim* prim, const Rows* rows, double* spare_row) noexce
     cdef vec total[VECTORS]
     read_row(rows, prim.tree.row[rank], prim.newest)
     for first from 0 <= first < frontier.count by PANEL:
-        measure_frontier(prim, rows, first, spare_row, total)
+        if prim.form == SQUARED:  # Each branch is compiled with its form as a constant.
+            measure_frontier(SQUARED, prim, rows, first, spare_row, total)
+        else:
+            measure_frontier(MANHATTAN, prim, rows, first, spare_row, total)
         for v in range(VECTORS):
             at = first + v * LANES
             edge = vmax(vmax(total[v], load(frontier.core + at)), core)

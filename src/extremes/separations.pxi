@@ -72,7 +72,7 @@ cdef void keep_least(void* state, Strip strip) noexcept nogil:
         store(both.least + strip.query + v * LANES, least[v])
 
 
-cdef class Separations(PairJob):
+cdef class Separations(ExtremesJob):
     """Lowers least[i] to the distance from cells.groups.rows[i] to another cluster's row.
 
     Only the least value in each cluster is sure to be right, or if `overall` only the least of

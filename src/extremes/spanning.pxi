@@ -32,10 +32,11 @@ cdef double prune_leaves(Tree* tree, uint8_t* internal) noexcept nogil:
     return heaviest if heaviest_inside < 0 else heaviest_inside
 
 
-cdef class SpanningTrees(PairJob):
-    """Finds each group's `sparseness`, and which rows are `internal`, on squared distances.
+cdef class SpanningTrees(ExtremesJob):
+    """Finds each group's `sparseness`, and which rows are `internal`.
 
-    Of equal choices, the row that comes first in its group is taken.
+    Distances are squared Euclidean, Manhattan or given. Of equal choices, the row that comes first
+    in its group is taken.
     """
 
     cdef const int64_t* starts
@@ -49,9 +50,10 @@ cdef class SpanningTrees(PairJob):
     cdef readonly object sparseness, internal
     cdef readonly bint out_of_memory
 
-    def __init__(self, rows, groups, *, core_distances):
+    def __init__(self, pairs, groups, *, core_distances):
         sizes = groups.sizes
-        self.set_up(arguments.Pairs(rows, rows, "sqeuclidean"), groups.rows, sizes.max())
+        self.set_up(pairs, groups.rows, sizes.max())
+        require(self.sizes.form in (SQUARED, MANHATTAN), "squared or Manhattan distances")
         self.starts, self.n_tasks = hold_groups(self, groups).starts, len(sizes)
         self.largest_first = <int64_t*>self.hold(np.argsort(-sizes).astype("int64"), "int64")
         self.core_distances = <double*>self.hold(core_distances, "float64", self.rows.n)
@@ -70,6 +72,7 @@ cdef class SpanningTrees(PairJob):
         cdef Workspace space = self.sizes
         cdef Py_ssize_t cluster = self.largest_first[task]
         cdef Prim prim
+        prim.form, prim.matrix = space.form, &self.matrix if self.matrix.data else NULL
         prim.cluster = self.between(self.starts[cluster], self.starts[cluster + 1])
         # Not scratch: every thread would be given room for the largest cluster.
         cdef char* memory = <char*>calloc(give_prim_memory(&prim, NULL, space.d) + 64, 1)

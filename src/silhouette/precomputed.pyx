@@ -7,15 +7,14 @@ tasks of one round, so no two threads add to the same sum.
 
 import numpy as np
 
-from libc.math cimport INFINITY, NAN, fabs, ldexp
-from libc.stdint cimport (
-    int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
-)
-from libc.string cimport memcpy, memset
+from libc.math cimport fabs
+from libc.string cimport memset
 
-from clusterval._kernels.jobs cimport Job, address_of, divide_up, require
+from clusterval._kernels.jobs cimport address_of, divide_up
 from core.simd cimport prefetch
 from silhouette.means cimport Means, hold_means, keep_nearer
+
+include "core/matrix.pxi"
 
 cdef enum:
     # Rows in a band. Longer runs suit memory and disk, but two squares must stay in cache.
@@ -25,105 +24,10 @@ cdef enum:
     # Lines of a square that are turned (transposed) at a time.
     TURN = 8
 
-ctypedef long double extended
-
-ctypedef fused number:
-    int8_t
-    int16_t
-    int32_t
-    int64_t
-    uint8_t
-    uint16_t
-    uint32_t
-    uint64_t
-    float
-    double
-    extended
-
-
-cdef struct Matrix:
-    const char* data
-    Py_ssize_t n, row_stride, stride, itemsize
-    char kind
-    bint condensed, swapped
-
 
 cdef struct Band:
     const int64_t* rows  # Ascending.
     Py_ssize_t size
-
-
-cdef inline void widen(
-    number* _type, const char* x, Py_ssize_t count, double* out
-) noexcept nogil:
-    cdef Py_ssize_t i
-    cdef number value
-    for i in range(count):
-        memcpy(&value, x + i * sizeof(value), sizeof(value))  # It may not be aligned.
-        out[i] = <double>value
-
-
-cdef inline double from_half(const char* x) noexcept nogil:
-    cdef uint16_t bits
-    memcpy(&bits, x, 2)
-    cdef uint32_t moved = (bits & 0x7fff) << 13
-    cdef float value
-    memcpy(&value, &moved, 4)
-    if moved >= 0x7c00 << 13:
-        return INFINITY if moved == 0x7c00 << 13 else NAN
-    return value * ldexp(1, 112) * (1 - 2 * (bits >> 15))
-
-
-cdef void convert(
-    const Matrix* matrix, const char* x, Py_ssize_t count, double* out
-) noexcept nogil:
-    """Read adjacent entries in the machine's byte order."""
-    cdef Py_ssize_t i, size = matrix.itemsize
-    if matrix.kind == b"f":
-        if size == 2:
-            for i in range(count):
-                out[i] = from_half(x + 2 * i)
-        elif size == 4:
-            widen(<float*>NULL, x, count, out)
-        elif size == 8:
-            widen(<double*>NULL, x, count, out)
-        else:
-            widen(<extended*>NULL, x, count, out)
-    elif matrix.kind == b"i":
-        if size == 1:
-            widen(<int8_t*>NULL, x, count, out)
-        elif size == 2:
-            widen(<int16_t*>NULL, x, count, out)
-        elif size == 4:
-            widen(<int32_t*>NULL, x, count, out)
-        else:
-            widen(<int64_t*>NULL, x, count, out)
-    elif size == 1:
-        widen(<uint8_t*>NULL, x, count, out)
-    elif size == 2:
-        widen(<uint16_t*>NULL, x, count, out)
-    elif size == 4:
-        widen(<uint32_t*>NULL, x, count, out)
-    else:
-        widen(<uint64_t*>NULL, x, count, out)
-
-
-cdef inline const char* line_of(const Matrix* matrix, int64_t row) noexcept nogil:
-    """Where the row's column 0 is. In a condensed matrix, only later columns are really there."""
-    if matrix.condensed:
-        return matrix.data + (row * (2 * matrix.n - row - 3) // 2 - 1) * matrix.stride
-    return matrix.data + row * matrix.row_stride
-
-
-cdef inline void copy_entry(char* to, const char* entry, const Matrix* matrix) noexcept nogil:
-    cdef Py_ssize_t byte, size = matrix.itemsize
-    if size == 8 and not matrix.swapped:
-        memcpy(to, entry, 8)
-    elif size == 4 and not matrix.swapped:
-        memcpy(to, entry, 4)
-    else:
-        for byte in range(size):
-            to[byte] = entry[size - 1 - byte if matrix.swapped else byte]
 
 
 cdef void read_line(const Matrix* matrix, int64_t row, Band columns, double* out) noexcept nogil:
@@ -136,11 +40,11 @@ cdef void read_line(const Matrix* matrix, int64_t row, Band columns, double* out
         columns.rows[columns.size - 1] - columns.rows[0] < columns.size
         and matrix.stride == matrix.itemsize and not matrix.swapped
     ):
-        convert(matrix, line + columns.rows[0] * matrix.stride, columns.size, out)
+        convert_entries(matrix, line + columns.rows[0] * matrix.stride, columns.size, out)
         return
     for i in range(columns.size):
         copy_entry(packed + i * matrix.itemsize, line + columns.rows[i] * matrix.stride, matrix)
-    convert(matrix, packed, columns.size, out)
+    convert_entries(matrix, packed, columns.size, out)
 
 
 cdef inline void prefetch_line(
@@ -209,13 +113,7 @@ cdef class ReadMatrix(Job):
         self, matrix, *, row_ids, codes, weights, counts, tolerance, floor, n_groups, means
     ):
         n = len(codes)
-        require(matrix.shape in ((n, n), (n * (n - 1) // 2,)), "a square or condensed matrix")
-        self.held.append(matrix)
-        self.matrix = Matrix(
-            <const char*><size_t>matrix.__array_interface__["data"][0], n,
-            matrix.strides[0], matrix.strides[matrix.ndim - 1], matrix.itemsize,
-            ord(matrix.dtype.kind), matrix.ndim == 1, not matrix.dtype.isnative,
-        )
+        self.matrix = hold_matrix(self, matrix, n)
         self.rows, self.n = <int64_t*>self.hold(row_ids, "int64", 1), len(row_ids)
         self.codes = <int32_t*>self.hold(codes, "int32")
         self.weights = <double*>self.hold(weights, "float64", n)

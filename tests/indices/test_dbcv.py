@@ -5,6 +5,7 @@ import json
 import numpy as np
 import plain
 import pytest
+from scipy.spatial.distance import cdist, pdist, squareform
 
 import clusterval as cv
 from clusterval._inputs.points import Points
@@ -44,12 +45,13 @@ def test_large_clusters_are_sorted_by_their_coordinates(n_values):
     np.testing.assert_array_equal(found, np.lexsort(X.T[::-1]))
 
 
-def test_a_frontier_too_large_to_keep_as_panels():
+@pytest.mark.parametrize("metric", ["sqeuclidean", "cityblock"])
+def test_a_frontier_too_large_to_keep_as_panels(metric):
     X, pieces = plain.gaussians(170, 20_000, 10, gap=30)
-    check(X, np.minimum(pieces, 1))
+    check(X, np.minimum(pieces, 1), metric)
 
 
-@pytest.mark.parametrize("metric", ["euclidean", "cosine", "correlation"])
+@pytest.mark.parametrize("metric", ["euclidean", "cityblock", "cosine", "correlation"])
 @pytest.mark.parametrize("d", [3, 20])
 def test_metrics(isa, metric, d):
     check(*plain.gaussians(400, d, 4), metric)
@@ -75,6 +77,57 @@ def test_ties_and_duplicates_in_any_order_and_unit(isa, d):
 def test_rows_that_differ_only_in_late_features():
     X, labels = plain.gaussians(300, 3, 2)
     check(np.c_[np.zeros((300, 70)), np.round(X)], labels)
+
+
+def given(distances, labels, d, **options):
+    return cv.dbcv(distances, labels, metric="precomputed", dimension=d, **options).values
+
+
+@pytest.mark.parametrize(("n", "d", "k"), [(900, 2, 2), (500, 7, 9), (300, 3, 120), (90, 400, 3)])
+def test_precomputed(isa, n, d, k):
+    X, labels = plain.gaussians(n, d, k, gap=6)
+    distances, keys = cdist(X, X, "chebyshev"), np.zeros(n)
+    for name in range(k):
+        within = distances[np.ix_(labels == name, labels == name)]
+        keys[labels == name] = plain.core_distances(within, d) + within.mean(axis=1)
+    labels[labels == (k - 1 if k > 2 else k)] = -1
+    order = keys.argsort(kind="stable")
+    expected = plain.validities_in_order(distances[np.ix_(order, order)], labels[order], d)
+    condensed = squareform(distances)
+    distances[labels == -1] = np.nan  # Noise is never read.
+    for matrix in distances, condensed:
+        np.testing.assert_allclose(given(matrix, labels, d), expected, rtol=0, atol=1e-10)
+
+
+def test_precomputed_equals_features_where_no_tie_matters():
+    X, labels = [[0], [1], [5], [7], [90]], [0, 0, 1, 1, -1]
+    assert given(pdist(X, "sqeuclidean"), labels, 1).tolist() == cv.dbcv(X, labels).values.tolist()
+
+
+def test_precomputed_in_any_order_unit_and_type():
+    X, labels = plain.gaussians(500, 6, 3, gap=5)
+    distances = cdist(np.round(X), np.round(X), "cityblock")
+    expected, order = given(distances, labels, 6), np.random.default_rng(0).permutation(500)
+    assert given(distances[np.ix_(order, order)], labels[order], 6) == pytest.approx(expected)
+    for factor in 1e-300, 0.1, 1.7e308 / distances.max():
+        assert given(distances * factor, labels, 6) == pytest.approx(expected)
+    for dtype in "u1", ">i4", "f2", "f4", ">f8":
+        assert given(distances.astype(dtype, order="F"), labels, 6) == pytest.approx(expected)
+
+
+def test_precomputed_needs_the_dimension():
+    X, labels = plain.gaussians(60, 3, 3)
+    with pytest.raises(cv.UndefinedScoreError, match="pass it as dimension"):
+        cv.dbcv_score(pdist(X), labels, metric="precomputed")
+    for dimension in 0, 2.5, "3", 2**31:
+        with pytest.raises(ValueError, match="dimension must be"):
+            given(pdist(X), labels, dimension)
+    with pytest.raises(TypeError, match="'dimension'"):
+        cv.dbcv_score(X, labels, dimension=3)
+    options = {"indices": ["dunn", "dbcv"], "metric": "precomputed"}
+    assert "pass it as dimension" in cv.evaluate(pdist(X), labels, **options).notes[0]
+    expected = cv.dbcv_score(pdist(X), labels, metric="precomputed", dimension=3)
+    assert cv.evaluate(pdist(X), labels, **options, dimension=3).scores["dbcv"] == expected
 
 
 def test_cosine_ignores_the_length_of_each_row():

@@ -6,7 +6,7 @@ import numpy as np
 import plain
 import pytest
 from scipy import sparse
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import cdist, squareform
 
 import clusterval as cv
 
@@ -51,6 +51,25 @@ def test_metrics(isa, metric):
     assert cv.dunn_score(X, labels, metric=metric) == pytest.approx(expected, rel=1e-10)
 
 
+@pytest.mark.parametrize("k", [2, 12, 450])
+def test_precomputed(isa, k):
+    X, labels = plain.gaussians(900, 5, k, seed=k)
+    distances, expected = cdist(X, X, "canberra"), dunn(X, labels, "canberra")
+    for matrix in distances, distances.T, squareform(distances), distances.astype(">f8"):
+        assert cv.dunn_score(matrix, labels, metric="precomputed") == expected
+
+
+def test_a_precomputed_matrix_is_checked_except_for_its_noise():
+    X, labels = plain.gaussians(50, 2, 3)
+    distances = cdist(X, X)
+    distances[7, 0] += 1
+    with pytest.raises(ValueError, match="symmetric"):
+        cv.dunn_score(distances, labels, metric="precomputed")
+    labels[0] = -1
+    found = cv.dunn_score(distances, labels, metric="precomputed", noise="exclude")
+    assert found == dunn(X[1:], labels[1:])
+
+
 def test_minkowski(isa):
     X, labels = plain.gaussians(200, 5, 3)
     expected = dunn(X, labels, "minkowski", p=3)
@@ -79,14 +98,11 @@ def test_small_sparse_input():
 
 
 @pytest.mark.parametrize("score", [cv.dunn_score, cv.dbcv_score])
-@pytest.mark.parametrize(
-    ("metric", "name"),
-    [("canberra", "canberra"), ("precomputed", "precomputed"), (max, "function")],
-)
+@pytest.mark.parametrize(("metric", "name"), [("canberra", "canberra"), (max, "function")])
 def test_other_metrics_are_refused(score, metric, name):
     X, labels = plain.gaussians(20, 2, 2)
     with pytest.raises(ValueError, match=name):
-        score(cdist(X, X) if metric == "precomputed" else X, labels, metric=metric)
+        score(X, labels, metric=metric)
 
 
 def test_feature_weights_are_refused():
