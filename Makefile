@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test lint bench bench-check bench-compare install
+.PHONY: demo test lint docs bench bench-check bench-compare install
 
 demo: install
 	$(BIN)/python benchmarks/demo.py
@@ -17,6 +17,12 @@ lint: .venv/with-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/cython-lint $(shell find src clusterval -name '*.pyx' -o -name '*.px[di]')
 	$(BIN)/mypy
+
+# Built afresh, since Sphinx checks the links only of pages that it reads. Any warning fails it.
+docs: .venv/with-docs
+	rm -rf build/docs docs/reference
+	$(BIN)/python -m sphinx --quiet --fail-on-warning docs build/docs
+	@echo Open build/docs/index.html
 
 # BENCH is a regular expression that picks benchmarks, and BASE the commit to compare HEAD with.
 BENCH ?= .

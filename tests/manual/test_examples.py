@@ -38,7 +38,7 @@ def modules_with_examples():
 
 def pages_with_examples():
     """The tutorial is left to test_tutorial.py, which also checks what it finds."""
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]:
         if BLOCK.search(page.read_text(encoding="utf-8")) and page.name != "tutorial.md":
             yield page
 

@@ -1,33 +1,43 @@
 import re
-import runpy
 from pathlib import Path
+from types import FunctionType
 
 import pytest
 
 import clusterval
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
-def test_api_reference_is_current_and_whole():
-    script = runpy.run_path(str(ROOT / "docs/make_api.py"))
-    text = script["PAGE"].read_text(encoding="utf-8")
-    assert text == script["page"](), "run python docs/make_api.py"
-    assert sorted(re.findall(r"(?m)^### (\w+)", text)) == sorted(
-        name for name in clusterval.__all__ if script["is_documented"](getattr(clusterval, name))
-    )
+def test_the_api_reference_lists_every_public_name():
+    text = (ROOT / "docs/api.md").read_text(encoding="utf-8")
+    with_a_page = set(re.findall(r"(?m)^   (\w+)$", text))
+    mentioned = set(re.findall(r"`(\w+)`", text))
+    for name in clusterval.__all__:
+        needs_a_page = isinstance(getattr(clusterval, name), type | FunctionType)
+        assert name in (with_a_page if needs_a_page else mentioned), "add it to docs/api.md"
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text(encoding="utf-8"))
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", page.read_text(encoding="utf-8"))
-    assert [link for link in links if not (page.parent / link).exists()] == []
+def test_links_lead_somewhere_on_a_git_host(page):
+    """`make docs` checks the links of the site, which the README is not part of."""
+    for path, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    paths = [page.relative_to(ROOT).as_posix() for page in PAGES[1:]]
+    only_for_the_site = {"docs/index.md", "docs/changelog.md"}
+    assert {path for path in paths if f"({path})" not in readme} <= only_for_the_site
 
 
 def in_checkout(path):
