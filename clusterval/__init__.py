@@ -1,4 +1,4 @@
-"""Tells you whether a clustering is any good: exactly, and in seconds."""
+"""Tells you whether a clustering is any good."""
 
 from clusterval._display.result import Result
 from clusterval._evaluate.compare import Comparison, compare

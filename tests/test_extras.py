@@ -50,10 +50,16 @@ for feature in {list(FEATURES)}:
     try:
         eval(feature)
     except ImportError as error:
-        print(str(error).partition("pip install ")[2])
+        print(str(error).partition("from the ")[2])
 """
     named = plain.in_new_interpreter(PRELUDE + source).splitlines()
-    assert named == [f"'fast-clusterval[{extra}]'" for extra in FEATURES.values()]
+    advice = {
+        "frames": 'pip install "pandas"',
+        "plot": 'pip install "matplotlib"',
+        "select": 'pip install "scikit-learn" "joblib" "threadpoolctl"',
+    }
+    without_versions = [re.sub(r">=[\d.]+", "", line) for line in named]
+    assert without_versions == [f"'{extra}' extra: {advice[extra]}" for extra in FEATURES.values()]
 
 
 def test_the_command_names_its_extra():
@@ -63,7 +69,9 @@ np.savetxt("points.csv", np.c_[labels, X], delimiter=",")
 sys.stderr = sys.stdout
 print(main(["score", "points.csv", "--labels", "0"]))
 """
-    assert plain.in_new_interpreter(PRELUDE + source).endswith("'fast-clusterval[cli]'\n2")
+    message, status = plain.in_new_interpreter(PRELUDE + source).splitlines()
+    assert "'cli' extra: pip install \"pyarrow>=" in message
+    assert status == "2"
 
 
 def test_every_extra_that_is_named_exists():

@@ -15,6 +15,7 @@ fixed shape, so no bit depends on the workers. Dask does all the scheduling, mov
 import dask
 from packaging.version import Version  # Dask requires it.
 
+from clusterval._runtime.messages import install_command
 from clusterval.exceptions import MissingExtraError
 
 # The same as in pyproject.toml, whose bound does not bind someone who already has Dask.
@@ -25,5 +26,5 @@ INSTALLED: str = vars(dask)["__version__"]
 if Version(INSTALLED).release < Version(OLDEST_DASK).release:
     raise MissingExtraError(
         f"Dask input needs Dask {OLDEST_DASK} or later, and this is {INSTALLED}: "
-        "pip install --upgrade 'fast-clusterval[dask]'"
+        f"{install_command('dask')}"
     )

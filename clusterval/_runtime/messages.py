@@ -93,8 +93,17 @@ def require(module: str, extra: str) -> Any:
     except ModuleNotFoundError as error:
         raise MissingExtraError(
             f"this needs {module.partition('.')[0]}, from the '{extra}' extra: "
-            f"pip install 'fast-clusterval[{extra}]'"
+            f"{install_command(extra)}"
         ) from error
+
+
+def install_command(extra: str) -> str:
+    """The pip command for an extra. It names the packages, since the library is on no index."""
+    from importlib import metadata  # Slow to import, and needed only for this message.
+
+    requirements = (each.partition(";") for each in metadata.requires("fast-clusterval") or [])
+    needed = [package for package, _, marker in requirements if f'extra == "{extra}"' in marker]
+    return "pip install " + " ".join(f'"{package}"' for package in needed)
 
 
 # Names listed in a note before the rest are only counted.

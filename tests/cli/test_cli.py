@@ -91,7 +91,7 @@ def test_only_tables_need_the_extra(tmp_path):
     assert run("score", "X.npy", "--labels", "labels.npy", env=without).returncode == 0
     done = run("score", "a.csv", "--labels", "group", env=without, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
-    assert "fast-clusterval[cli]" in done.stderr
+    assert "'cli' extra: pip install \"pyarrow>=" in done.stderr
 
 
 def test_labels_that_the_terminal_cannot_show_are_escaped():

@@ -65,7 +65,7 @@ def test_mistakes(command, line, message):
 )
 def test_missing_extra(command, monkeypatch, line, module, extra):
     monkeypatch.setitem(sys.modules, module, None)
-    assert f"fast-clusterval[{extra}]" in command.error(line)
+    assert f"'{extra}' extra: pip install" in command.error(line)
 
 
 def test_the_examples_in_the_help_parse():
