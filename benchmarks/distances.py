@@ -25,6 +25,7 @@ class Dense(_Measured):
     def setup(self, size: tuple[int, int], metric: str, library: str) -> None:
         X, labels = gaussians(size[0], 2 if metric == "haversine" else 32, size[1], "float32")
         X = X > 0 if metric in ("hamming", "jaccard") else X
+        X = X / abs(X).max() if metric == "haversine" else X  # Angles, in radians.
         self.call = silhouette(library, X, labels, metric)
 
 
