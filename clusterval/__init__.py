@@ -3,6 +3,7 @@
 from clusterval._display.result import Result
 from clusterval._evaluate.compare import Comparison, compare
 from clusterval._evaluate.evaluate import evaluate
+from clusterval._evaluate.profiles import ClusterProfiles, cluster_profiles
 from clusterval._evaluate.report import Report
 from clusterval._indices.bcubed import bcubed_score
 from clusterval._indices.calinski_harabasz import Dispersion, calinski_harabasz_score, dispersion
@@ -66,6 +67,7 @@ __all__ = [
     "Average",
     "BestClusters",
     "BoxKind",
+    "ClusterProfiles",
     "ClusterSilhouettes",
     "Comparison",
     "Contingency",
@@ -94,6 +96,7 @@ __all__ = [
     "bcubed_score",
     "calinski_harabasz_score",
     "choose_k",
+    "cluster_profiles",
     "compare",
     "completeness_score",
     "contingency",

@@ -46,8 +46,8 @@ inline = ['-DCYTHON_INLINE=inline __attribute__((always_inline))']
 # Module name: [source, C flags].
 modules = {}
 foreach path : [
-  'core/cpu', 'core/jobs', 'general/sparse_centroids', 'silhouette/plan', 'partitions/assignment',
-  'partitions/counting', 'partitions/hashing', 'partitions/hypergeometric',
+  'core/cpu', 'core/jobs', 'dense/feature_sums', 'general/sparse_centroids', 'silhouette/plan',
+  'partitions/assignment', 'partitions/counting', 'partitions/hashing', 'partitions/hypergeometric',
 ]
   modules += {path.split('/')[1]: [path + '.pyx', []]}
 endforeach

@@ -10,6 +10,7 @@ import pytest
 
 import clusterval
 
+pytest.importorskip("pandas")
 pytest.importorskip("sklearn")
 
 PUBLIC = [name for name in clusterval.__all__ if inspect.isfunction(getattr(clusterval, name))]
@@ -18,7 +19,7 @@ PUBLIC = [name for name in clusterval.__all__ if inspect.isfunction(getattr(clus
 def timed_calls():
     """Set up each benchmark that times one call, with each of its parameters. Yield that call."""
     measured = import_module("benchmarks.cases")._Measured
-    for module in "density", "external", "internal", "selection":
+    for module in "density", "external", "internal", "selection", "tables":
         for kind in vars(import_module(f"benchmarks.{module}")).values():
             if isinstance(kind, type) and measured in kind.__bases__:
                 grid = kind.params if len(kind.param_names) > 1 else [kind.params]

@@ -87,6 +87,8 @@ def test_junk_is_refused_or_harmless(name):
 )
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
 def test_one_value_that_is_not_finite_is_found(name, value):
+    if name == "cluster_profiles" and np.isnan(value):
+        pytest.skip("it skips missing values")
     rng, arguments = np.random.default_rng(0), valid_arguments(FUNCTIONS[name])
     for layout in odd.LAYOUTS:
         X = rng.normal(size=(12, odd.pick(rng, odd.FEATURES))).astype(odd.pick(rng, "efd"))

@@ -22,6 +22,7 @@ SPAN = _struct("int64", "start stop cluster_start cluster_stop")
 NORMALIZER = _struct("float64", "unit first mean inverse_norm")
 SHAPE = _struct("float64", "spread variance skew top")
 GROUP_SIZE = _struct("float64", "size rest repeats log_size surprise")
+FEATURE_SUMS = _struct("float64", "count missing pivot total squares largest")
 CELL = np.dtype(
     _struct("int64", "start stop outermost").descr + _struct("f8", "weight scatter").descr
 )
