@@ -36,7 +36,7 @@ def read_matrix(
         matrix = replace(matrix, values=values.T)
     rows = np.flatnonzero(codes >= 0)
     pairs = _sampled_pairs(rows)
-    scale = _typical_distance(_entries(matrix, *pairs))
+    scale = _typical_distance(entries(matrix, *pairs))
     _refuse_neighbor_graph(matrix, rows, pairs, scale)
     tolerance = TOLERANCE[min(values.itemsize, 8)] if values.dtype.kind == "f" else 0.0
     unit = 2.0**-54 if scale > 1e-200 else 1.0  # No total weight can then make a sum overflow.
@@ -62,14 +62,17 @@ def read_matrix(
     return means
 
 
-def _entries(matrix: DistanceMatrix, rows: Integers, columns: Integers) -> Floats:
+def entries(matrix: DistanceMatrix, rows: Integers, columns: Integers) -> Floats:
+    """The distances between these rows and columns, which broadcast together, in float64."""
     if matrix.values.ndim == 2:
-        entries = matrix.values[rows, columns]
+        found = matrix.values[rows, columns]
     else:
         low, high = np.minimum(rows, columns), np.maximum(rows, columns)
-        entries = matrix.values[low * (2 * matrix.n - low - 3) // 2 + high - 1]
+        found = np.where(
+            low < high, matrix.values[low * (2 * matrix.n - low - 3) // 2 + high - 1], 0
+        )
     with np.errstate(over="ignore"):
-        return entries.astype(np.float64)
+        return found.astype(np.float64)
 
 
 def _sampled_pairs(rows: Integers) -> Integers:
@@ -84,10 +87,10 @@ def _refuse_neighbor_graph(
     matrix: DistanceMatrix, rows: Integers, pairs: Integers, scale: float
 ) -> None:
     """In a graph, 0 means "not a neighbour". Rows truly at distance 0 agree on all other rows."""
-    is_zero, strangers = (_entries(matrix, *pairs) == 0) & (_entries(matrix, *pairs[::-1]) == 0), []
+    is_zero, strangers = (entries(matrix, *pairs) == 0) & (entries(matrix, *pairs[::-1]) == 0), []
     for first, second in pairs.T[is_zero][:N_ZEROS_TESTED]:
         others = rows[(rows != first) & (rows != second)]
-        lines = [_entries(matrix, np.full_like(others, row), others) for row in (first, second)]
+        lines = [entries(matrix, np.full_like(others, row), others) for row in (first, second)]
         with np.errstate(invalid="ignore", over="ignore"):
             apart = np.abs(lines[0] - lines[1]).max(initial=0)
         if apart > max(scale, lines[0].max(initial=0)) / 2:
@@ -110,18 +113,18 @@ def _typical_distance(sample: Floats) -> float:
 
 def _flaw(matrix: DistanceMatrix, row: int, column: int, floor: float) -> ValueError:
     pair = np.array([row, column])
-    entries = _entries(matrix, pair, pair[::-1])
-    for (i, j), entry in zip((pair, pair[::-1]), entries, strict=True):
+    found = entries(matrix, pair, pair[::-1])
+    for (i, j), entry in zip((pair, pair[::-1]), found, strict=True):
         if not np.isfinite(entry):
             return not_finite(entry, i, j)
         if entry < -floor:
             return ValueError(f"X has a negative distance, {entry:g}, at row {i}, column {j}")
     if row == column:
         return ValueError(
-            f"X must be 0 on its diagonal, but row {row} has {entries[0]:g}; if it holds "
+            f"X must be 0 on its diagonal, but row {row} has {found[0]:g}; if it holds "
             "similarities, turn them into distances"
         )
     return ValueError(
-        f"X must be symmetric, but row {row}, column {column} is {entries[0]} and row {column}, "
-        f"column {row} is {entries[1]}; if that is rounding, pass (X + X.T) / 2"
+        f"X must be symmetric, but row {row}, column {column} is {found[0]} and row {column}, "
+        f"column {row} is {found[1]}; if that is rounding, pass (X + X.T) / 2"
     )
