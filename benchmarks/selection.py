@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 from sklearn.cluster import KMeans
 
 import clusterval
@@ -25,7 +26,8 @@ class Reports(_Measured):
         labelings = {k: KMeans(k, random_state=0).fit_predict(X) for k in ks}
         if library == OURS:
             given = labelings if name == "compare" else labelings[10]
-            self.call = partial(function_of(OURS, name), X, given)
+            options = {"by": "silhouette"} if name == "compare" else {}
+            self.call = partial(function_of(OURS, name), X, given, **options)
         else:
             names = "silhouette_score", "calinski_harabasz_score", "davies_bouldin_score"
             scores = [function_of(library, name) for name in names]
@@ -40,7 +42,8 @@ class Resampling(_Measured):
         "gap_statistic": {"ks": range(1, 7), "n_references": 5},
         "prediction_strength": {"ks": range(1, 7), "n_splits": 5},
         "stability": {"n_resamples": 20},
-        "structure_test": {"n_references": 9},
+        "structure_test": {"n_references": 9, "against": "uniform"},
+        "tune": {"grid": {"n_clusters": range(2, 7)}},
     }
     params = (sizes(300, 20_000), list(options))
     param_names = ("n", "function")
@@ -48,6 +51,33 @@ class Resampling(_Measured):
     def setup(self, n: int, name: str) -> None:
         X, clusterer = gaussians(n, 16, 5)[0], KMeans(5, n_init=1)
         self.call = partial(function_of(OURS, name), X, clusterer, rng=0, **self.options[name])
+
+
+class Separation(_Measured):
+    """Every pair of neighbours, from an array and from a data frame."""
+
+    params = (sizes(2000, 10**6), [10, 100], ["array", "frame"])
+    param_names = ("n", "k", "container")
+
+    def setup(self, n: int, k: int, container: str) -> None:
+        X, labels = gaussians(n, 16, k, "float32")
+        self.call = partial(
+            clusterval.separation, pd.DataFrame(X) if container == "frame" else X, labels
+        )
+
+
+class ChooseK(_Measured):
+    """The default call, beside one bare fit of k-means for each k that it tries."""
+
+    params = (sizes(100, 10**6), libraries("scikit-learn"))
+    param_names = ("n", "library")
+
+    def setup(self, n: int, library: str) -> None:
+        X = gaussians(n, 16, 8, "float32")[0]
+        if library == OURS:
+            self.call = partial(clusterval.choose_k, X, rng=0)
+        else:
+            self.call = lambda: [KMeans(k, n_init=1, random_state=0).fit(X) for k in range(2, 21)]
 
 
 class Scorer(_Measured):

@@ -31,6 +31,7 @@ from clusterval._indices.pair_counting import (
     pair_confusion_matrix,
     rand_score,
 )
+from clusterval._indices.separation import Separation, separation
 from clusterval._indices.silhouette import (
     ClusterSilhouettes,
     Silhouette,
@@ -51,6 +52,7 @@ from clusterval._selection.prediction_strength import PredictionStrength, predic
 from clusterval._selection.scorer import Scorer, scorer
 from clusterval._selection.stability import Stability, stability
 from clusterval._selection.structure import StructureTest, structure_test
+from clusterval._selection.tune import Tuning, tune
 from clusterval._stats.contingency import PairCounts
 from clusterval.exceptions import (
     ConventionWarning,
@@ -85,10 +87,12 @@ __all__ = [
     "Report",
     "Result",
     "Scorer",
+    "Separation",
     "Silhouette",
     "SilhouetteEstimate",
     "Stability",
     "StructureTest",
+    "Tuning",
     "UndefinedScoreError",
     "__version__",
     "adjusted_mutual_info_score",
@@ -121,12 +125,14 @@ __all__ = [
     "purity_score",
     "rand_score",
     "scorer",
+    "separation",
     "show_config",
     "silhouette",
     "silhouette_samples",
     "silhouette_score",
     "stability",
     "structure_test",
+    "tune",
     "v_measure_score",
     "variation_of_information",
 ]

@@ -46,6 +46,7 @@ def valid_arguments(function):
     required = dict.fromkeys(["labels", "labels_true", "labels_pred", "reference"], labels)
     required |= {"X": X, "labelings": {"a": labels}, "name": "silhouette", "n_samples": 12}
     required |= dict.fromkeys(["table", "counts", "contingency"], table)
+    required |= {"grid": {"n_clusters": [2, 3]}}
     quick = {"clusterer": Slices(), "ks": [1, 2, 3], "rng": 0, "n_jobs": 1}
     quick |= dict.fromkeys(["n_references", "n_resamples", "n_splits"], 3)
     arguments = {}
@@ -77,7 +78,8 @@ def test_junk_is_refused_or_harmless(name):
             except Exception as error:
                 faults.append(f"{argument}={junk!r:.40} raised {error!r:.150}")
             else:
-                if argument in DATA and (argument != "X" or junk is not None):
+                may_be_none = argument == "X" or arguments[argument] is None
+                if argument in DATA and not (may_be_none and junk is None):
                     faults.append(f"{argument}={junk!r:.40} was accepted")
     assert not faults, "\n".join(faults)
 

@@ -91,10 +91,11 @@ def _page(description: str, *commands: str) -> dict[str, Any]:
 
 def _add_choose_k(command: Parser) -> None:
     add = command.add_argument
-    criteria = [*(name for name, index in INDICES.items() if index.kind == "internal"), "gap"]
-    votes = "what votes, from %(choices)s; only the gap, which is slowest, can answer 1"
+    criteria = [name for name, index in INDICES.items() if index.kind == "internal"]
+    criteria = ["valleys", *criteria, "gap", "elbow"]
+    votes = "from %(choices)s; valleys decides if it is among them, and otherwise they vote"
     add("--k", type=_ranges, help="such as 1-12 or 2,4,8 (default: 1-10, or up to 20 if need be)")
-    add("--stability", action="store_true", help="let stability under resampling vote too")
+    add("--stability", action="store_true", help="add stability under resampling as a criterion")
     add("--criteria", nargs="+", choices=criteria, metavar="NAME", help=votes)
     command.set_defaults(labels=[], reference=None, tol=None)
 
@@ -110,7 +111,8 @@ def _add_scoring(command: Parser, *, is_comparing: bool) -> None:
     add("--noise-label", metavar="LABEL", help="the label of noise (default: -1, -2 and -3)")
     add("--tol", type=_positive, help="each row's silhouette to within TOL, for large files")
     if is_comparing:
-        add("--by", choices=INDICES, metavar="INDEX", help="picks the best (default: silhouette)")
+        by = "picks the best (default: ari with --reference, else separation or silhouette)"
+        add("--by", choices=INDICES, metavar="INDEX", help=by)
 
     group = command.add_argument_group("reading labels")
     add = group.add_argument

@@ -83,8 +83,6 @@ def _check_flags(options: Namespace) -> None:
     if options.p is not None and options.metric != "minkowski":
         raise ValueError("--p goes with --metric minkowski")
     if options.command == "choose-k":
-        if options.metric == "precomputed":
-            raise ValueError("choose-k runs k-means, which needs features, not distances")
         require("sklearn", "select")
     elif options.command == "score" and options.plot is not None:
         has_silhouette = {"all", "silhouette"} & {*(options.indices or ["all"])}

@@ -58,7 +58,7 @@ def name_ticks(axis: Any, positions: NDArray[Any], names: Sequence[Any] | NDArra
     while following < len(positions):
         kept.append(following)
         following = int(positions.searchsorted(positions[following] + font / points_per_unit))
-    texts = [_shortened(names[i]) for i in kept]
+    texts = [shortened(names[i]) for i in kept]
     # A character is about 0.7 of the font's size wide.
     crowded = is_x and max(map(len, texts)) * 0.7 * font * len(texts) > points
     style = {"fontsize": font, "rotation": 90 * crowded, "parse_math": False, "usetex": False}
@@ -75,7 +75,8 @@ def top_legend(ax: Any) -> None:
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=4, frameon=False, fontsize="small")
 
 
-def _shortened(name: Any) -> str:
+def shortened(name: Any) -> str:
+    """A name on one line, less its middle if it is long."""
     text = " ".join(str(name).splitlines())
     half = MAX_CHARACTERS // 2
     return text if len(text) <= MAX_CHARACTERS else f"{text[:half]}…{text[-half + 1 :]}"

@@ -1,4 +1,4 @@
-"""Plots of scores: against k, across labelings, and against data with no clusters."""
+"""Plots of scores against k, across labelings and against uniform data, and of valleys."""
 
 from typing import Any
 
@@ -7,7 +7,8 @@ import numpy as np
 from clusterval._display import canvas
 from clusterval._display.result import cell_text
 from clusterval._evaluate.compare import Comparison
-from clusterval._indices.registry import INDICES
+from clusterval._indices.registry import INDICES, direction_of
+from clusterval._indices.separation import Separation
 from clusterval._runtime.messages import percent
 from clusterval._selection.choose_k import KChoice
 from clusterval._selection.gap import Gap
@@ -17,6 +18,12 @@ from clusterval.typing import Floats, Integers
 
 # With more values of k than this, markers and caps would run together.
 CROWDED = 30
+MOST_VALLEYS = 9
+# The criteria that are no index, and whose names do not say what is drawn.
+CRITERIA = {
+    "valleys": "valleys: ARI with\nthe groups that they part",
+    "elbow": "elbow: share of the sum\nof squares within clusters",
+}
 RING = {"color": canvas.RED, "fillstyle": "none", "markersize": 11, "markeredgewidth": 2}
 
 
@@ -28,12 +35,18 @@ def plot_choice(result: KChoice, ax: Any = None) -> Any:
         _draw_curve(panel, result.ks, result.curves[name], result.errors.get(name), pick)
         label = f"best k = {result.best_k}"
         panel.axvline(result.best_k, color=canvas.GREY, linestyle="--", linewidth=1, label=label)
-        title = INDICES[name].title if name in INDICES else name
-        better = INDICES[name].direction if name in INDICES else "higher"
         if (least := min(report.coverage for report in result.reports.values())) < 1:
             cover = f"(clusters cover {percent(least)} of rows or more)"
             panel.set_xlabel(f"{panel.get_xlabel()}\n{cover}")
-        panel.set_ylabel(f"{title}\n({better} is better)")
+        panel.set_ylabel(_axis_title(name))
+        if name == "elbow" and (result.curves[name] > 0).all():
+            panel.set_yscale("log")
+            panel.yaxis.set_major_formatter("{x:g}")
+            panel.yaxis.set_minor_formatter(_thinned_ticks)
+        if np.isnan(result.curves[name]).all():
+            place = {"transform": panel.transAxes, "ha": "center", "color": canvas.GREY}
+            panel.text(0.5, 0.5, "none found" if name == "valleys" else "undefined", **place)
+            panel.set_yticks([])
         canvas.top_legend(panel)
     return panel.figure
 
@@ -80,17 +93,19 @@ def plot_comparison(result: Comparison, ax: Any = None) -> Any:
     positions = np.arange(len(names))
     size = 3.6, canvas.inches_for(len(names), 2.8)
     for panel, index in zip(canvas.panels(ax, len(result.ranks), size), result.ranks, strict=True):
-        scores = np.array([report.scores[index] for report in result.reports.values()])
+        scores = np.array(result._scores(index))
         leads = np.array([rank == 1 for rank in result.ranks[index].values()])
         panel.plot(scores, positions, "o", color=canvas.BLUE, markersize=5)
         panel.plot(scores[leads], positions[leads], "o", **RING)
         place = {"transform": panel.get_yaxis_transform(), "va": "center"}
         for row in np.flatnonzero(~np.isfinite(scores)):
             panel.text(0.5, row, str(scores[row]), color=canvas.GREY, ha="center", **place)
-        if INDICES[index].kind == "internal":
+        if index in INDICES and INDICES[index].kind == "internal":
             for row, report in zip(positions, result.reports.values(), strict=True):
                 panel.text(1, row, canvas.coverage_text(report.coverage), size="x-small", **place)
-        panel.set_xlabel(f"{INDICES[index].title}\n({INDICES[index].direction} is better)")
+        panel.set_xlabel(_axis_title(index))
+        if index == result.by:
+            panel.set_title("decides", color=canvas.RED, size="medium")
         panel.set_ylim(len(names) - 0.4, -0.6)
         panel.margins(x=0.1)
         canvas.name_ticks(panel.yaxis, positions, names)
@@ -98,9 +113,54 @@ def plot_comparison(result: Comparison, ax: Any = None) -> Any:
     return panel.figure
 
 
+def plot_separation(result: Separation, ax: Any = None) -> Any:
+    """A panel for each of the least parted pairs, with its rows counted across the border."""
+    if not len(result.pairs):
+        raise ValueError("there is no valley to plot: that takes two clusters of several rows")
+    count = min(len(result.pairs), MOST_VALLEYS)
+    for pair, panel in enumerate(canvas.panels(ax, count, (3.9, 2.9))):
+        _draw_valley(panel, result, pair)
+    return panel.figure
+
+
+def _draw_valley(ax: Any, result: Separation, pair: int) -> None:
+    profile, is_apart = result.profiles[pair], result.apart[pair]
+    edges, below = np.linspace(-1, 1, profile.shape[1] + 1), np.zeros(profile.shape[1])
+    names, shown = [*map(canvas.shortened, result.pairs[pair]), "noise"], {}
+    for side, color in enumerate([canvas.BLUE, canvas.ORANGE, canvas.GREY]):
+        if side < 2 or profile[side].any():
+            bars = ax.stairs(below + profile[side], edges, baseline=below, fill=True, color=color)
+            shown[bars], below = names[side], below + profile[side]
+    ax.set(xticks=[0], xticklabels=["border"], ylabel="rows", ylim=(0, 1.25 * max(below.max(), 1)))
+    ax.locator_params(axis="y", integer=True)
+    verdict = f"depth {result.depth[pair]:.2f}, p = {result.pvalues[pair]:.2g}"
+    verdict = "too few rows face each other" if np.isnan(result.depth[pair]) else verdict
+    color = canvas.GREEN if is_apart else canvas.RED
+    ax.set_title(f"{'apart' if is_apart else 'not apart'}: {verdict}", color=color, size="medium")
+    style = {"loc": "upper center", "ncols": 3, "frameon": False, "fontsize": "small"}
+    texts = ax.legend(shown, [" "] * len(shown), **style).get_texts()
+    for text, name in zip(texts, shown.values(), strict=True):  # A legend hides names like "_a".
+        text.set(text=name, parse_math=False, usetex=False)
+
+
+def _axis_title(name: str) -> str:
+    title = INDICES[name].title if name in INDICES else name
+    return CRITERIA.get(name, f"{title}\n({direction_of(name)} is better)")
+
+
+def _thinned_ticks(value: float, _: int) -> str:
+    """Between the powers of ten on a log scale, name only the twos and the fives."""
+    return f"{value:g}" if f"{value:e}"[0] in "25" else ""
+
+
 def plot_structure(result: StructureTest, ax: Any = None) -> Any:
-    """A histogram of the references' scores, and a line at the data's."""
+    """The clearest valley; or a histogram of the references' scores, and a line at the data's."""
+    if result.box is None and (result.separation is None or not len(result.separation.pairs)):
+        raise ValueError("this test has no valley to plot: it needs two clusters of several rows")
     ax = canvas.one_panel(ax, (6.4, 3.6))
+    if result.separation is not None:
+        _draw_valley(ax, result.separation, -1)
+        return ax.figure
     ax.hist(result.null[np.isfinite(result.null)], 15, color=canvas.SKY, label="no clusters")
     label = f"the data: {cell_text(result.statistic)}, p = {result.pvalue:.3g}"
     ax.axvline(result.statistic, color=canvas.RED, linewidth=2, label=label)

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,9 @@ from clusterval._display.result import Columns, Result, Section, cell_text, json
 from clusterval._evaluate.evaluate import Evaluator, choose_indices
 from clusterval._evaluate.report import Report
 from clusterval._indices.pair_counting import adjusted_rand
-from clusterval._indices.registry import INDICES, default_indices, find_index
+from clusterval._indices.registry import INDICES, Index, default_indices, direction_of, find_index
 from clusterval._indices.silhouette import Precision
-from clusterval._inputs.containers import column_names
+from clusterval._inputs.containers import column_names, is_dask
 from clusterval._inputs.noise import Noise
 from clusterval._inputs.partition import Labeling
 from clusterval._runtime.messages import counted, first_few
@@ -39,6 +39,8 @@ class Comparison(Result):
         The name of the best labeling, the first of equals; None if none has a score.
     by : str or None
         The index that chose `best`.
+    reason : str
+        Why that index.
     ranks : dict
         For each index, each labeling's rank: 1 is best, equals share a rank, NaN has None.
     pairwise_ari : ndarray of shape (m, m)
@@ -50,6 +52,7 @@ class Comparison(Result):
     reports: dict[Any, Report]
     best: Any
     by: str | None
+    reason: str
     ranks: dict[str, dict[Any, int | None]]
     pairwise_ari: Floats
     notes: tuple[str, ...]
@@ -57,7 +60,8 @@ class Comparison(Result):
     def to_dict(self) -> dict[str, Any]:
         """Everything but the per-point values, as strict JSON values."""
         reports = {name: report.to_dict() for name, report in self.reports.items()}
-        return jsonable({"names": list(reports), **vars(self), "reports": reports})
+        content = {field.name: getattr(self, field.name) for field in fields(Comparison)}
+        return jsonable({"names": list(reports), **content, "reports": reports})
 
     def plot(self, ax: Any = None) -> Any:
         """Draw a panel for each index, on new axes or one of `ax` each. Return the figure."""
@@ -73,10 +77,14 @@ class Comparison(Result):
             "coverage": [report.coverage for report in reports],
         }
         for name in self.ranks:
-            decides = self.by in (name, f"{name} over all rows")
-            if decides and INDICES[name].skips_noise and min(columns["coverage"]) < 1:
-                columns[f"{name} over all rows"] = [r.score_of_all_rows(name) for r in reports]
-        return columns | {name: [report.scores[name] for report in reports] for name in self.ranks}
+            if name == self.by and name in INDICES:
+                charged = [report.score_of_all_rows(name) for report in reports]
+                if not np.array_equal(charged, self._scores(name), equal_nan=True):
+                    columns[f"{name} over all rows"] = charged
+        return columns | {name: self._scores(name) for name in self.ranks}
+
+    def _scores(self, name: str) -> list[float]:
+        return [report.scores[name] for report in self.reports.values()]
 
     def _sections(self) -> list[Section]:
         first = next(iter(self.reports.values()))
@@ -90,11 +98,14 @@ class Comparison(Result):
                 f"{cell_text(score)} ({rank or '-'})"
                 for score, rank in zip(table[name], ranks.values(), strict=True)
             ]
-        lower = [name for name in self.ranks if INDICES[name].direction == "lower"]
+        lower = [name for name in self.ranks if direction_of(name) == "lower"]
         title = "Scores (and ranks); higher is better"
         if lower:
             title += f", but lower for {first_few(lower)}"
-        sections = [Section(headline), Section(title if self.ranks else "", table)]
+        sections = [
+            Section(f"{headline}. {self.reason}" if self.best is not None else headline),
+            Section(title if self.ranks else "", table),
+        ]
         if len(self.reports) > 1:
             sections.append(Section("ARI between labelings", self._pairwise_columns()))
         return sections
@@ -140,8 +151,9 @@ def compare(
         The indices to compute. By default the silhouette, Calinski-Harabasz and Davies-Bouldin.
         A reference adds ARI and AMI, unless external indices are named.
     by : str, optional
-        The index that decides `best`. By default the silhouette or, without X, the ARI. Scores
-        are charged for the rows that they leave out, so calling hard rows noise does not win.
+        The index that decides `best`. By default the ARI if there is a reference, and otherwise
+        the separation, which is fair to any shape, or the silhouette if that finds no valley.
+        Scores are charged for noise, so calling hard rows noise does not win.
     metric : str or callable
         A name such as "cosine", a function of two rows, or "precomputed" if X holds distances.
     noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
@@ -172,12 +184,11 @@ def compare(
     labelings = _named_labelings(labelings)
     arguments = {name: f"labelings[{name!r}]" for name in labelings}
     inputs = {arguments[name]: labels for name, labels in labelings.items()}
-    usual = default_indices("internal" if X is not None else "external")[0]
-    deciding = by or (None if X is None and reference is None else usual.name)
-    names = [index.name for index in choose_indices(indices, X is not None, reference is not None)]
-    if deciding is not None:
-        names.append(find_index(deciding).name)
     inputs = {"X": X, **inputs, "reference": reference, "sample_weight": sample_weight}
+    is_on_dask = any(map(is_dask, inputs.values()))
+    judges = choose_judges(by, X is not None, reference is not None, is_on_dask)
+    names = [index.name for index in choose_indices(indices, X is not None, reference is not None)]
+    names += [index.name for index in judges]
     with Runner(n_jobs, progress) as runner:
         evaluator = Evaluator(
             backend_for(runner, inputs),
@@ -190,16 +201,67 @@ def compare(
             sample_weight=sample_weight,
             precision=None if tol is None else Precision(tol, confidence, rng),
         )
-        partitions = [evaluator.encode(labelings[name], arguments[name]) for name in labelings]
-        reports = dict(zip(labelings, evaluator.reports(partitions), strict=True))
-        pairwise_ari = _pairwise_ari(evaluator, partitions)
+        partitions = {
+            name: evaluator.encode(labelings[name], arguments[name]) for name in labelings
+        }
+        return judge(evaluator, partitions, judges, is_asked=by is not None)
+
+
+def choose_judges(
+    by: str | None, has_points: bool, has_reference: bool, is_on_dask: bool = False
+) -> list[Index]:
+    """The indices that may decide a comparison, in order. The first that has a verdict does."""
+    if by is not None:
+        return [find_index(by)]
+    if has_reference or not has_points:
+        return default_indices("external")[:1] * has_reference
+    of_any_shape = [index for index in INDICES.values() if index.needs == "valleys"]
+    judges = [*of_any_shape, default_indices("internal")[0]]
+    return [index for index in judges if index.on_dask or not is_on_dask]
+
+
+def judge(
+    evaluator: Evaluator, partitions: Mapping[Any, Labeling], judges: list[Index], *, is_asked: bool
+) -> Comparison:
+    """Score and rank encoded labelings, and name the best."""
+    reports = dict(zip(partitions, evaluator.reports(list(partitions.values())), strict=True))
     ranks = {index.name: _ranks(index.name, reports) for index in evaluator.indices}
-    best = None
-    if deciding is not None:
-        best = next((name for name, rank in ranks[deciding].items() if rank == 1), None)
-    by = f"{deciding} over all rows" if by is None and X is not None else deciding
+    best, by, reason = None, None, ""
+    for index in judges:
+        best, by = leader(ranks[index.name]), index.name
+        if is_asked:
+            reason = "That index was asked for."
+        elif index.kind == "external":
+            reason = "With a reference, agreement with it decides."
+        elif index.needs != "valleys":
+            cause = "no clear valley was found" if reason else "the input is on Dask"
+            reason = f"It favours round clusters, and decides because {cause}."
+        else:
+            reason = "It rewards clusters of any shape that valleys of density part."
+            if best is not None and _has_valleys(reports[best]):
+                break
     notes = (*_notes(reports, ranks, best, evaluator.shared_notes), *evaluator.shared_notes)
-    return Comparison(reports, best, by, ranks, pairwise_ari, notes)
+    pairwise_ari = _pairwise_ari(evaluator, list(partitions.values()))
+    return Comparison(reports, best, by, reason, ranks, pairwise_ari, notes)
+
+
+def leader(ranks: Mapping[Any, int | None]) -> Any:
+    """The first name of rank 1, or None."""
+    return next((name for name, rank in ranks.items() if rank == 1), None)
+
+
+def ranks_of(standings: Mapping[Any, Any]) -> dict[Any, int | None]:
+    """1 for the highest standing. Equals share a rank, and None has none."""
+    known = [key for key in standings.values() if key is not None]
+    return {
+        name: None if key is None else 1 + sum(other > key for other in known)
+        for name, key in standings.items()
+    }
+
+
+def _has_valleys(report: Report) -> bool:
+    # With too many clusters for the whole result, the score is a mean that chance does not lift.
+    return report.separation is None or report.separation.n_groups > 1
 
 
 def _named_labelings(labelings: Any) -> Mapping[Any, Any]:
@@ -218,14 +280,12 @@ def _named_labelings(labelings: Any) -> Mapping[Any, Any]:
 
 
 def _ranks(index: str, reports: dict[Any, Report]) -> dict[Any, int | None]:
-    standings = {
-        name: report.standing(index)
-        for name, report in reports.items()
-        if not math.isnan(report.scores[index])
-    }
-    keys = standings.values()
-    ranks = {name: 1 + sum(other > key for other in keys) for name, key in standings.items()}
-    return {name: ranks.get(name) for name in reports}
+    return ranks_of(
+        {
+            name: None if math.isnan(report.scores[index]) else report.standing(index)
+            for name, report in reports.items()
+        }
+    )
 
 
 def _pairwise_ari(evaluator: Evaluator, partitions: list[Labeling]) -> Floats:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -13,8 +14,10 @@ from clusterval._evaluate import notes
 from clusterval._evaluate.report import Findings, Report
 from clusterval._indices.contingency import Contingency
 from clusterval._indices.registry import INDICES, Index, default_indices, find_index
+from clusterval._indices.separation import glance
 from clusterval._indices.silhouette import Precision
 from clusterval._inputs.containers import column_names
+from clusterval._inputs.data import MetricData
 from clusterval._inputs.labels import no_classes
 from clusterval._inputs.metrics import distance_of, metric_title
 from clusterval._inputs.noise import Noise
@@ -110,7 +113,11 @@ def evaluate(
             sample_weight=sample_weight,
             precision=None if tol is None else Precision(tol, confidence, rng),
         )
-        return evaluator.report(evaluator.encode(labels, "labels"), needs_a_score=True)
+        labeling = evaluator.encode(labels, "labels")
+        report = evaluator.report(labeling, needs_a_score=True)
+        if report.separation is not None:
+            return report
+        return replace(report, notes=(*evaluator.valley_notes(labeling), *report.notes))
 
 
 def choose_indices(indices: Any, has_points: bool, has_reference: bool) -> list[Index]:
@@ -201,11 +208,12 @@ class Evaluator:
     def _measure_together(self, labelings: Sequence[Labeling]) -> None:
         for labeling in labelings:
             with suppress(UndefinedScoreError):
-                self._waiting[labeling] = self._statistics(labeling)
+                self._waiting[labeling] = self.statistics(labeling)
         if len(self._waiting) > 1:
             self.backend.measure_together(list(self._waiting.values()))
 
-    def _statistics(self, labeling: Labeling) -> Statistics:
+    def statistics(self, labeling: Labeling) -> Any:
+        """The `Statistics` that the internal indices read of a labeling."""
         return self._waiting.pop(labeling, None) or self.backend.statistics(
             self.data, self.noise.for_internal(labeling), self.weights
         )
@@ -213,7 +221,8 @@ class Evaluator:
     def score(self, labeling: Labeling, *, needs_a_score: bool = False) -> float:
         """The score of the first index, charged for any noise, without the cost of a report."""
         index, findings = self.indices[0], self._findings(labeling, needs_a_score)
-        return index.over_all_rows(findings.scores[index.name], 1 - labeling.noise_share)
+        left_out = labeling.noise_share if index.kind == "internal" else 0
+        return index.over_all_rows(findings.scores[index.name], 1 - left_out)
 
     def report(self, labeling: Labeling, *, needs_a_score: bool = False) -> Report:
         """Score one labeling. An undefined score is NaN; with `needs_a_score`, not all may be."""
@@ -222,6 +231,13 @@ class Evaluator:
         metric = None if self.data is None else metric_title(self.data.metric)
         last_notes = *self.noise.doubts(labeling), *self.shared_notes
         return findings.report(labeling, counts, self.noise.policy, metric, last_notes)
+
+    def valley_notes(self, labeling: Labeling) -> list[str]:
+        """Name the closest clusters that are not apart, if X is in memory and can show it."""
+        if isinstance(self.data, MetricData):
+            with suppress(UndefinedScoreError):
+                return list(glance(self.statistics(labeling)))
+        return []
 
     def table(self, first: Labeling, second: Labeling) -> CountTable:
         """Cross-tabulate two labelings of these rows."""
@@ -243,7 +259,7 @@ class Evaluator:
         if self.reference is not None:
             self._score("external", partial(self._contingency, labeling, findings), findings)
         if self.data is not None:
-            self._score("internal", partial(self._statistics, labeling), findings)
+            self._score("internal", partial(self.statistics, labeling), findings)
         if needs_a_score:
             findings.require_a_score()
         return findings

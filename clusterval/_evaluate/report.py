@@ -13,6 +13,7 @@ from clusterval._indices.contingency import Contingency
 from clusterval._indices.estimate import SilhouetteEstimate
 from clusterval._indices.matching import Matching
 from clusterval._indices.registry import INDICES, Index, Score
+from clusterval._indices.separation import Separation, joined_notes
 from clusterval._indices.silhouette import Silhouette
 from clusterval._inputs.noise import noise_names
 from clusterval._inputs.partition import Labeling
@@ -46,6 +47,8 @@ class Report(Result):
         If `tol` was given, an interval for the exact mean silhouette.
     contingency : Contingency or None
         Classes by clusters: the table that the external scores were read from.
+    separation : Separation or None
+        The valleys between clusters, if the separation is among the indices.
     noise : str or None
         The noise policy that was asked for.
     """
@@ -62,6 +65,7 @@ class Report(Result):
     silhouette: Silhouette | None = None
     estimate: SilhouetteEstimate | None = None
     contingency: Contingency | None = None
+    separation: Separation | None = None
 
     @property
     def k(self) -> int:
@@ -75,11 +79,11 @@ class Report(Result):
 
     def score_of_all_rows(self, name: str) -> float:
         """A score, made worse in proportion to any noise that it leaves out."""
-        return INDICES[name].over_all_rows(self.scores[name], self.coverage)
+        return INDICES[name].over_all_rows(self.scores[name], self._kept(name))
 
     def standing(self, name: str) -> tuple[bool, float]:
         """A key by which the report that is best on this index sorts last. It charges for noise."""
-        return INDICES[name].standing(self.scores[name], self.coverage, self.noise_share)
+        return INDICES[name].standing(self.scores[name], self._kept(name), self.noise_share)
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the per-point values, as strict JSON values."""
@@ -87,7 +91,7 @@ class Report(Result):
         content = {name: getattr(self, name) for name in facts}
         content["larger_is_better"] = {name: INDICES[name].larger_is_better for name in self.scores}
         content["clusters"] = self._clusters()
-        for name in ("estimate", "contingency", "matching"):
+        for name in ("estimate", "contingency", "matching", "separation"):
             if (part := getattr(self, name)) is not None:
                 content[name] = part.to_dict()
         return jsonable(content | {"notes": self.notes})
@@ -136,6 +140,10 @@ class Report(Result):
             "better": [index.direction for index in indices],
             "range": [f"{index.low:g} to {index.high:g}" for index in indices],
         }
+
+    def _kept(self, name: str) -> float:
+        """The share of the rows that this index did not leave out as noise."""
+        return self.coverage if INDICES[name].kind == "internal" or self.noise else 1.0
 
     def _coverage_of(self, index: Index) -> float:
         """The share of the rows that went into this index."""
@@ -188,7 +196,7 @@ class Findings:
         n, n_noise = int(counts.sum()), int(counts[~labeling.is_cluster].sum())
         is_cluster = (counts > 0) & labeling.is_cluster
         names, sizes = labeling.names[is_cluster], counts[is_cluster]
-        silhouette = self.parts.get("silhouette")
+        silhouette, separation = self.parts.get("silhouette"), self.parts.get("separation")
         found = [
             f"Undefined, so NaN ({', '.join(indices)}): {reason.rstrip('.')}."
             for reason, indices in self.undefined.items()
@@ -202,6 +210,8 @@ class Findings:
         found += notes.size_notes(names, sizes)
         found += notes.dominance_notes(names, sizes, silhouette)
         found += notes.silhouette_notes(silhouette, self.parts.get("estimate"))
+        if separation is not None:
+            found += joined_notes(separation.joined)
         found += shared_notes
         shares = n_noise / n, 1.0 if noise == "singletons" else (n - n_noise) / n
         return Report(n, names, sizes, *shares, metric, noise, self.scores, (*found,), **self.parts)

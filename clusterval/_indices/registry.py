@@ -43,7 +43,7 @@ class Index:
     title: str
     formula: str
     """The function that turns its statistic into a `Score`, as "file.function" in this folder."""
-    needs: Literal["mean distances", "centroids", "extremes", "table"]
+    needs: Literal["mean distances", "centroids", "extremes", "valleys", "table"]
     """The statistic that it reads. Centroids are always Euclidean; a table needs a reference."""
     low: float = 0.0
     high: float = math.inf
@@ -52,7 +52,7 @@ class Index:
     symmetric: bool = False
     """Whether swapping the two partitions leaves the value as it is."""
     skips_noise: bool = False
-    """Whether the value is of the clustered rows alone, so that noise costs it nothing."""
+    """Whether noise rows that are left out cost it nothing."""
     metrics: tuple[str, ...] | None = None
     """The distances that it takes, without feature weights; None for any."""
     squares_euclidean: bool = False
@@ -61,6 +61,8 @@ class Index:
     """Whether it reads the number of features, which a precomputed matrix does not tell."""
     takes_weights: bool = True
     on_dask: bool = True
+    is_exact: bool = True
+    """If not, it reads a sample of rows, so their order changes its value a little."""
     estimate: str | None = None
     """The function that takes the place of `formula` when a report has `tol=`."""
 
@@ -127,7 +129,7 @@ def _distances(*extremes: str) -> tuple[str, ...]:
 
 _Usual = partial(Index, is_default=True, skips_noise=True)
 _Extreme = partial(Index, needs="extremes", on_dask=False)
-_External = partial(Index, needs="table", high=1.0, symmetric=True)
+_External = partial(Index, needs="table", high=1.0, symmetric=True, skips_noise=True)
 
 # fmt: off
 INDICES = {index.name: index for index in [
@@ -142,6 +144,8 @@ INDICES = {index.name: index for index in [
     _Extreme("dbcv", "DBCV", "dbcv.dbcv_in_report", low=-1.0, high=1.0, takes_weights=False,
              metrics=(*_distances("squared", "rooted"), "manhattan", "precomputed"),
              squares_euclidean=True, needs_dimension=True),
+    Index("separation", "separation", "separation.separation_in_report", "valleys", high=1.0,
+          on_dask=False, is_exact=False),
     _External("ari", "adjusted Rand index", "pair_counting.adjusted_rand", low=-0.5,
               is_default=True),
     _External("ami", "adjusted mutual information", "information.adjusted_mutual_info", low=-1.0,
@@ -169,6 +173,11 @@ def find_index(name: Any) -> Index:
     if not isinstance(name, str) or name not in INDICES:
         raise ValueError(f"there is no index {name!r}; the names are {', '.join(INDICES)}")
     return INDICES[name]
+
+
+def direction_of(name: str) -> str:
+    """Which way is better, for an index or for a criterion such as stability that is none."""
+    return INDICES[name].direction if name in INDICES else "higher"
 
 
 def default_indices(kind: str) -> list[Index]:

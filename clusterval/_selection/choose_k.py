@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,42 +12,41 @@ from numpy.typing import NDArray
 
 from clusterval._backend import InMemory
 from clusterval._display.result import Columns, Result, Section, cell_text, jsonable
-from clusterval._evaluate.evaluate import Evaluator
 from clusterval._evaluate.report import Report
+from clusterval._indices.pair_counting import adjusted_rand
 from clusterval._indices.registry import INDICES, default_indices
-from clusterval._inputs.data import MetricData
+from clusterval._indices.separation import Separation, find_separation, joined_notes
+from clusterval._inputs.noise import Noise
 from clusterval._inputs.partition import Partition
-from clusterval._selection.clusterer import Clusterer, Rows, draw_seed
-from clusterval._selection.gap import Gap, gap_of, reference_curves, within_curves
+from clusterval._selection.clusterer import Clusterer, draw_seed, sample_size
+from clusterval._selection.gap import Gap, find_gap
 from clusterval._selection.ks import (
     DEFAULT_LARGEST_K,
-    RULES,
     check_ks,
     edge_notes,
     fit_each_k,
     fit_notes,
+    n_clusters,
 )
-from clusterval._selection.null_model import Box, check_box
 from clusterval._selection.parallel_fits import ParallelFits, check_count, child_seeds
+from clusterval._selection.space import Box, Space, check_box
 from clusterval._selection.stability import Resampler
 from clusterval.exceptions import UndefinedScoreError
-from clusterval.typing import BoxKind, Floats, Integers, Mask
+from clusterval.typing import BoxKind, Floats, Integers, Metric
 
+USUAL_INDICES = [index.name for index in default_indices("internal")]
+DEFAULT_CRITERIA = ("valleys", *USUAL_INDICES, "gap", "elbow")
+OTHER_CRITERIA = "valleys", "gap", "elbow", "stability"
+# The p-value that a valley needs, which is low since every k gets a try; and the one that it needs
+# at the silhouette's peak once there are clusters, since small ones seldom prove a valley each.
+LEVEL, PEAK_LEVEL = 0.02, 0.5
 # Tibshirani's own rule stops at the first dip, which comes early when clusters are many.
 GAP_RULE = "globalSEmax"
-# Standard errors by which some gap must exceed that of k = 1 for the data to count as clustered.
-CLEAR_RISE = 2.0
-# Many values of k are tested, and with many rows the errors vanish. So the rise must also exceed
-# this share of the fall in the references' log W, capped at 1: less for the closer controls.
-LEAST_RISE, LEAST_CONTROL_RISE = 0.15, 0.05
-DEFAULT_CRITERIA = (*(index.name for index in default_indices("internal")), "gap")
-# References in the data's own proportions. They only confirm a rise, so a few will do.
-N_CONTROLS = 3
-# Without `ks`, the indices look this far, if the clusters would have enough rows. The criteria
-# that cost many fits follow them past the usual values only as far as they find something.
+# Without `ks`, k goes this far, if the clusters would have enough rows. The criteria that cost
+# many fits go past the usual values only as far as the others find something.
 FURTHEST_K, FEWEST_ROWS_PER_CLUSTER, PAST_THE_PICKS = 20, 5, 2
 # A reference has no more rows than the larger of these allows. Fitting the references would
-# otherwise take nearly all of the time, to shrink errors that no longer decide anything.
+# otherwise take nearly all of the time, to shrink errors that decide nothing.
 REFERENCE_ROWS, REFERENCE_ROWS_PER_CLUSTER = 2500, 100
 
 
@@ -57,7 +57,9 @@ class KChoice(Result):
     Attributes
     ----------
     best_k : int
-        The k with most picks, or 1 if the gap finds no sign of clusters.
+        The number of clusters in `labels`: `best_split`, or 1 if no valley was found at any k.
+    best_split : int or None
+        The best k of 2 or more, even when `best_k` is 1. Its labels are in `labelings`.
     ks : ndarray
         The values of k tried.
     curves : dict
@@ -69,13 +71,14 @@ class KChoice(Result):
     labelings : dict
         The labels at each k.
     reports : dict
-        The `Report` of each k above 1.
+        The `Report` of each k above 1, with its `separation` if valleys were sought.
     gap : Gap or None
         The gap statistic in full. It always includes k = 1.
     notes : tuple of str
     """
 
     best_k: int
+    best_split: int | None
     ks: Integers
     curves: dict[str, Floats]
     errors: dict[str, Floats]
@@ -97,7 +100,7 @@ class KChoice(Result):
 
     def to_dict(self) -> dict[str, Any]:
         """The verdict, the curves and the notes, as strict JSON values."""
-        names = ["best_k", "agree", "picks", "ks", "curves", "errors", "notes"]
+        names = ["best_k", "best_split", "agree", "picks", "ks", "curves", "errors", "notes"]
         return jsonable({name: getattr(self, name) for name in names})
 
     def plot(self, ax: Any = None) -> Any:
@@ -113,7 +116,8 @@ class KChoice(Result):
         votes = sum(pick == self.best_k for pick in self.picks.values())
         support = f"picked by {votes} of {len(self.picks)} criteria"
         if self.best_k == 1:
-            support = "no sign of clusters"
+            support = "no valley parts the data"
+            support += f". The best split is k = {self.best_split}" * bool(self.best_split)
         elif self.agree and votes > 1:
             support = f"all {votes} criteria agree"
         table: dict[str, Any] = {"k": self.ks}
@@ -140,18 +144,21 @@ def choose_k(
     n_resamples: int = 20,
     n_references: int = 20,
     box: BoxKind = "pca",
-    metric: Any = "euclidean",
+    metric: Metric = "euclidean",
+    noise_label: Any = None,
     rng: Any = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
     **metric_kwds: Any,
 ) -> KChoice:
-    """Choose the number of clusters by a vote of several criteria, or find that there are none.
+    """Choose the number of clusters, or find that no valley of density parts the data.
 
-    `best_k` is 1 if no k has a gap clearly above that of k = 1. Otherwise it is the k with most
-    picks. A tie goes to the gap's pick if another criterion shares it and it is not the largest
-    k tried, and otherwise to the higher silhouette. Without `ks`, the indices also look at k up
-    to 20, and the range grows past 10 if one of them peaks near or beyond that.
+    At each k, clusters that no valley parts are joined into groups, as by `separation`, with the
+    benefit of the doubt at the silhouette's peak. The best k is the one whose labels agree best
+    with the finest of those groupings, or 1 if every k leaves one group.
+
+    The other criteria are shown beside it. Without `ks`, k goes up to 20, and the result stops at
+    10 or just past the largest pick.
 
     Parameters
     ----------
@@ -159,13 +166,14 @@ def choose_k(
         The points, or whatever a pipeline takes.
     clusterer : estimator or callable, optional
         An estimator with `n_clusters` or `n_components`, a pipeline that ends in one, or a
-        function ``f(X, k)`` that returns labels. By default, scikit-learn's KMeans with 10 starts.
+        function ``f(X, k)`` that returns labels. By default, k-means with 10 starts.
     ks : iterable of int, optional
         The numbers of clusters to try. By default 1 to 10.
     criteria : list of str
-        Internal indices and "gap". Only the gap can answer 1.
+        Any of "valleys", "gap", "elbow" and the internal indices. Without "valleys", the k with
+        most picks wins; without "gap" as well, the answer is never 1.
     stability : bool
-        Add the mean ARI over bootstrap resamples as a criterion.
+        Add the mean ARI over resamples as a criterion.
     n_resamples : int
         The number of those resamples.
     n_references : int
@@ -174,6 +182,8 @@ def choose_k(
         Draw them uniformly from the box along X's principal axes, or along its features.
     metric : str or callable
         A name such as "cosine", a function of two rows, or "precomputed" if X holds distances.
+    noise_label : optional
+        The label of noise, if it is not -1, in labels that you pass or that a function returns.
     rng : int or numpy.random.Generator, optional
         Seeds every draw, and each `random_state` of the estimator that is None.
     n_jobs, progress : int and bool, optional
@@ -201,92 +211,31 @@ def choose_k(
     check_box(box)
     n_references = check_count(n_references, "n_references", least=2)
     n_resamples = check_count(n_resamples, "n_resamples", least=2)
-    criteria = _check_criteria(criteria, stability)
-    stability = "stability" in criteria
-    indices = [name for name in criteria if name not in ("gap", "stability")]
-    whole, rng = Clusterer.of(clusterer, k_varies=True), np.random.default_rng(rng)
-    errors: dict[str, Floats] = {}
+    criteria, rng = _check_criteria(criteria, stability), np.random.default_rng(rng)
+    whole = Clusterer.of(clusterer, k_varies=True, noise=Noise(label=noise_label))
     with ParallelFits(n_jobs, progress) as parallel, parallel.runner() as runner:
-        X, last = whole.preprocess(X, draw_seed(rng))
-        last.check_metric(metric)
-        scored = [*indices, "silhouette"]  # It breaks ties even when it has no vote.
-        evaluator = Evaluator(InMemory(runner), X, None, scored, metric, metric_kwds)
-        if (data := evaluator.data) is None:
-            raise ValueError("X is None, so there is nothing to cluster")
-        rows = Rows.of(X, last, True) if data.distance.reads == "distances" else Rows(data.values)
-        is_scouting = ks is None
-        ks = check_ks(ks, data.n, largest=_furthest_k(data.n))
-        null, no_gap = _null_for(data, box, criteria)
-        later_rounds = (n_references + N_CONTROLS) * (null is not None) + n_resamples * stability
-        parallel.progress.expect((2 + later_rounds) * len(ks))
+        indices = [USUAL_INDICES[0], *(name for name in criteria if name in INDICES)]
+        space = Space(X, whole, draw_seed(rng), runner, indices, metric, metric_kwds)
+        furthest = min(max(space.data.n // FEWEST_ROWS_PER_CLUSTER, DEFAULT_LARGEST_K), FURTHEST_K)
+        tried = check_ks(ks, space.data.n, largest=furthest)
+        refits = n_references * ("gap" in criteria) + n_resamples * ("stability" in criteria)
+        parallel.progress.expect((2 + refits) * len(tried))
 
-        partitions = fit_each_k(rows.values, last, sorted({1, *ks}), rng, parallel)
-        _, *split = partitions
-        reports = dict(zip(split, evaluator.reports([partitions[k] for k in split]), strict=True))
-        parallel.progress.advance(len(split))
-        if is_scouting:
-            ks = _worth_testing(ks, _index_picks(scored, ks, reports))
-            partitions, reports = {k: partitions[k] for k in ks}, {k: reports[k] for k in ks[1:]}
-        curves = _index_curves(indices, ks, reports)
-        gap, picks = None, _index_picks(indices, ks, reports)
-        parallel.progress.expect(later_rounds * len(partitions))
-        if null is not None:
-            gap, picks["gap"] = _gap_and_pick(
-                data.points.values, partitions, null, box, last, n_references, rng, parallel
-            )
-            curves["gap"], errors["gap"] = gap.gap[-len(ks) :], gap.se[-len(ks) :]
-        if stability:
-            seeds = child_seeds(rng, n_resamples)
-            ari = np.array([_resampled_ari(rows, last, k, partitions, seeds, parallel) for k in ks])
-            curves["stability"] = ari.mean(axis=1)
-            errors["stability"] = ari.std(axis=1, ddof=1) / np.sqrt(n_resamples)
-            picks["stability"] = ks[most_stable(curves["stability"], errors["stability"])]
-
-    if not picks:
-        reasons = reports[ks[-1]].notes[:1]
-        raise UndefinedScoreError(" ".join(["no criterion has a value at any k.", *reasons]))
-    best_k = 1
-    if picks.get("gap") != 1:
-        silhouettes = {k: report.score_of_all_rows("silhouette") for k, report in reports.items()}
-        best_k = most_picked(picks, silhouettes)
-    notes = [
-        *_verdict_notes(best_k, picks, ks, gap, no_gap),
-        *fit_notes(whole, partitions),
-        *(reports[best_k].notes if best_k > 1 else evaluator.shared_notes),
-    ]
-    labelings = {k: partitions[k].names[partitions[k].codes] for k in sorted({*ks, best_k})}
-    return KChoice(
-        best_k, np.array(ks), curves, errors, picks, labelings, reports, gap, tuple(notes)
-    )
-
-
-def _clear_rises(gap: Gap, references: Floats, share: float) -> Mask:
-    """Whether each gap, against these references' log W, is clearly above that of k = 1."""
-    expected = references.mean(axis=0)
-    fall = expected[0] - expected
-    rise = gap.log_within[0] - gap.log_within - fall
-    least = share * np.minimum(fall, 1)
-    return rise > np.maximum(CLEAR_RISE * np.hypot(gap.se, gap.se[0]), least)
-
-
-def gap_pick(gap: Gap, controls: Floats) -> int:
-    """The gap's k, among those that rise against both its own references and the controls."""
-    rises = _clear_rises(gap, gap.reference_log_within, LEAST_RISE)
-    rises &= _clear_rises(gap, controls, LEAST_CONTROL_RISE)
-    if not rises.any():
-        return 1
-    return int(gap.ks[rises][RULES[GAP_RULE](gap.gap[rises], gap.se[rises])])
-
-
-def most_picked(picks: dict[str, int], silhouettes: dict[int, float]) -> int:
-    """The k with most picks. `silhouettes` has every k tried, and breaks most ties."""
-    votes = Counter(sorted(picks.values()))
-    # The silhouette and Davies-Bouldin both merge neighbouring clusters when others lie far
-    # off. The gap does not, but a pick at the edge of ks only means that it is still rising.
-    by_gap = picks.get("gap", 0)
-    if votes[by_gap] == max(votes.values()) > 1 and by_gap < max(silhouettes):
-        return by_gap
-    return max(votes, key=lambda k: (votes[k], np.nan_to_num(silhouettes[k], nan=-math.inf)))
+        sweep = _Sweep(space, tried, rng, parallel)
+        sweep.add_indices([name for name in criteria if name in INDICES])
+        if {"valleys", "gap"} & set(criteria):
+            sweep.add_valleys()
+        if ks is None:
+            sweep.stop_at(max(sweep.peak or 0, *sweep.picks.values(), 0) + PAST_THE_PICKS)
+        parallel.progress.expect(refits * len(sweep.partitions))
+        with suppress(UndefinedScoreError):  # Large sparse X and missing values have no gap.
+            if "elbow" in criteria:
+                sweep.add_elbow()
+            if "gap" in criteria:
+                sweep.add_gap(box, n_references)
+        if "stability" in criteria:
+            sweep.add_stability(n_resamples)
+    return sweep.choice(criteria)
 
 
 def most_stable(ari: Floats, se: Floats) -> int:
@@ -295,9 +244,202 @@ def most_stable(ari: Floats, se: Floats) -> int:
     return int(np.flatnonzero(ari >= ari[peak] - se[peak])[-1])
 
 
+def elbow_of(ks: list[int], within: Floats) -> int:
+    """The k at which log W lies furthest below the straight line between its two ends."""
+    if (within == 0).any():
+        return ks[int(within.argmin())]
+    logs = np.log(within)
+    return ks[int((np.interp(ks, [ks[0], ks[-1]], logs[[0, -1]]) - logs)[1:].argmax()) + 1]
+
+
+class _Sweep:
+    """One fit at each k, and the criteria as they are added. k = 1 is always among the fits."""
+
+    def __init__(
+        self, space: Space, ks: list[int], rng: np.random.Generator, parallel: ParallelFits
+    ) -> None:
+        self.space, self.ks, self.rng, self.parallel = space, ks, rng, parallel
+        self.largest = ks[-1]
+        fitted = sorted({1, *ks})
+        self.partitions = fit_each_k(space.rows.values, space.clusterer, fitted, rng, parallel)
+        reports = space.evaluator.reports([self.partitions[k] for k in fitted[1:]])
+        self.reports = dict(zip(fitted[1:], reports, strict=True))
+        parallel.progress.advance(len(reports))
+        self.peak = self._pick_of(USUAL_INDICES[0])
+        self.curves: dict[str, dict[int, float]] = {}
+        self.errors: dict[str, dict[int, float]] = {}
+        self.picks: dict[str, int] = {}
+        self.gap: Gap | None = None
+        self.untested = 'That takes "valleys" among the criteria'
+
+    def add_indices(self, names: list[str]) -> None:
+        """Each internal index picks its best value."""
+        for name in names:
+            self.curves[name] = {k: r.score_of_all_rows(name) for k, r in self.reports.items()}
+            if (pick := self._pick_of(name)) is not None:
+                self.picks[name] = pick
+
+    def add_valleys(self) -> None:
+        """The ARI of each k with the finest grouping that valleys support."""
+        evaluator, found = self.space.evaluator, dict[int, Separation]()
+        self.untested = "The clusters are too small to show a valley"
+        for k, report in self.reports.items():
+            try:
+                if report.k > 1:
+                    statistics = evaluator.statistics(self.partitions[k])
+                    found[k] = report.separation or find_separation(statistics)
+                    self.reports[k] = replace(report, separation=found[k])
+            except UndefinedScoreError as error:
+                self.untested = f"Valleys cannot be sought, since {error}"
+        if found and not any(len(separation.pairs) for separation in found.values()):
+            return
+        if not found and any(report.k > 1 for report in self.reports.values()):
+            return
+        self.picks["valleys"], self.curves["valleys"] = 1, {}
+        if all(separation.pvalue > LEVEL for separation in found.values()):
+            return
+        groups = {
+            k: s._links.groups(PEAK_LEVEL if k == self.peak else LEVEL) for k, s in found.items()
+        }
+        finest = max(found, key=lambda k: _parted_pairs(groups[k], found[k].sizes))
+        clusters = self.partitions[finest].without_noise()
+        codes = np.append(groups[finest], -1).astype(np.int32)[clusters.codes]
+        sizes = np.bincount(groups[finest], clusters.sizes).astype(np.int64)
+        grouping = Partition(codes, np.arange(len(sizes)), sizes)
+        for k in found:
+            table = evaluator.table(grouping, self.partitions[k].with_noise_as_singletons())
+            self.curves["valleys"][k] = adjusted_rand(table).value
+        self.picks["valleys"] = max(found, key=self.curves["valleys"].__getitem__)
+
+    def stop_at(self, largest: int) -> None:
+        """Drop the values of k beyond this one and beyond the usual ones."""
+        self.ks = [k for k in self.ks if k <= max(largest, DEFAULT_LARGEST_K)]
+        self.partitions = {k: self.partitions[k] for k in self.ks}
+        self.reports = {k: self.reports[k] for k in self.ks[1:]}
+
+    def add_elbow(self) -> None:
+        """The share of the sum of squares that is left within clusters, with noise as one."""
+        backend, shares = InMemory(self.space.evaluator.backend.runner), {}
+        for k, partition in self.partitions.items():
+            shares[k] = 1.0
+            if len(partition.sizes) > 1:
+                moments = backend.statistics(self.space.features, partition, None).moments()
+                total = moments.scaled_within + moments.scaled_between
+                shares[k] = moments.scaled_within / total if total else 1.0
+        self.curves["elbow"] = shares
+        self.picks["elbow"] = elbow_of(list(shares), np.array(list(shares.values())))
+
+    def add_gap(self, box: BoxKind, n_references: int) -> None:
+        """The gap statistic, against references of a bounded size."""
+        null = Box.around(self.space.features.points.values, box)
+        most_rows = max(REFERENCE_ROWS, REFERENCE_ROWS_PER_CLUSTER * self.ks[-1])
+        null = replace(null, n=min(null.n, most_rows))
+        self.gap = gap = find_gap(
+            self.space, self.partitions, null, box, GAP_RULE, n_references, self.rng, self.parallel
+        )
+        self.curves["gap"] = dict(zip(self.partitions, gap.gap, strict=True))
+        self.errors["gap"] = dict(zip(self.partitions, gap.se, strict=True))
+        self.picks["gap"] = gap.best_k
+
+    def add_stability(self, n_resamples: int) -> None:
+        """The mean ARI over bootstrap resamples, or over samples if those are smaller."""
+        space, seeds = self.space, child_seeds(self.rng, n_resamples)
+        share = sample_size(self.ks[-1]) / space.data.n
+        fraction = share if share < 0.5 else None
+        aris = np.array(
+            [
+                Resampler(space.rows, space.clusterer, k, self.partitions[k], fraction).aris(
+                    seeds, self.parallel
+                )
+                for k in self.ks
+            ]
+        )
+        means, errors = aris.mean(axis=1), aris.std(axis=1, ddof=1) / np.sqrt(n_resamples)
+        self.curves["stability"] = dict(zip(self.ks, means, strict=True))
+        self.errors["stability"] = dict(zip(self.ks, errors, strict=True))
+        if not np.isnan(means).all():
+            self.picks["stability"] = self.ks[most_stable(means, errors)]
+
+    def choice(self, criteria: list[str]) -> KChoice:
+        """The verdict, with the curves and picks of these criteria."""
+        picks = {name: self.picks[name] for name in criteria if name in self.picks}
+        is_split, asked = self.picks.get("valleys") != 1, self._best_split(picks)
+        if is_split and asked is None:
+            reasons = self.reports[self.ks[-1]].notes[:1]
+            raise UndefinedScoreError(" ".join(["no criterion has a value at any k.", *reasons]))
+        partitions, reports, best_split = dict(self.partitions), dict(self.reports), None
+        if asked is not None:  # The clusterer may have returned another number of clusters.
+            best_split = n_clusters(partitions[asked])
+            partitions[best_split], reports[best_split] = partitions[asked], reports[asked]
+        best_k = best_split if is_split and best_split else 1
+        notes = [
+            *self._verdict_notes(reports.get(best_k), picks),
+            *self.space.notes,
+            *fit_notes(self.partitions),
+            *(reports[best_k].notes if is_split else self.space.evaluator.shared_notes),
+        ]
+        kept = sorted({*self.ks, best_k, best_split or best_k})
+        curves, errors = (
+            {
+                name: np.array([values[name].get(k, np.nan) for k in self.ks])
+                for name in criteria
+                if name in values
+            }
+            for values in (self.curves, self.errors)
+        )
+        return KChoice(
+            best_k=best_k,
+            best_split=best_split,
+            ks=np.array(self.ks),
+            curves=curves,
+            errors=errors,
+            picks=picks,
+            labelings={k: partitions[k].names[partitions[k].codes] for k in kept},
+            reports=reports,
+            gap=self.gap,
+            notes=tuple(dict.fromkeys(notes)),
+        )
+
+    def _pick_of(self, index: str) -> int | None:
+        scored = [k for k, report in self.reports.items() if not math.isnan(report.scores[index])]
+        return max(scored, key=lambda k: self.reports[k].standing(index), default=None)
+
+    def _best_split(self, picks: dict[str, int]) -> int | None:
+        """The valleys' pick, or the silhouette's if they are none. Unsought, the commonest pick."""
+        if "valleys" in picks:
+            return picks["valleys"] if picks["valleys"] > 1 else self.peak
+        votes = Counter(k for k in picks.values() if k > 1 and self.reports[k].k > 1)
+        silhouettes = {k: self.reports[k].score_of_all_rows(USUAL_INDICES[0]) for k in votes}
+        return max(votes, key=lambda k: (votes[k], silhouettes[k]), default=self.peak)
+
+    def _verdict_notes(self, best: Report | None, picks: dict[str, int]) -> Iterator[str]:
+        if best is None:
+            yield (
+                f"At no k up to {self.largest} do the rows clearly thin out between clusters. "
+                "Groups that overlap, or have few rows, can exist without such a valley. If you "
+                "need segments anyway, use labelings[best_split]."
+            )
+            return
+        if len(set(picks.values())) > 1:
+            yield (
+                "The criteria disagree, so the data may be clustered at more than one scale, or "
+                "weakly. Look at each k that was picked."
+            )
+        yield from edge_notes({name: k for name, k in picks.items() if k > 1}, self.ks, floor=2)
+        if "valleys" not in self.picks:
+            yield f"Whether there are clusters at all was not tested. {self.untested}."
+        elif best.separation is not None:
+            yield from joined_notes(best.separation.joined)
+
+
+def _parted_pairs(groups: Integers, sizes: Integers) -> float:
+    """How fine a grouping of clusters is: the pairs of rows that it puts in different groups."""
+    totals = np.bincount(groups, sizes)
+    return float(totals.sum() ** 2 - np.square(totals).sum())
+
+
 def _check_criteria(criteria: Any, stability: bool) -> list[str]:
-    known = [name for name, index in INDICES.items() if index.kind == "internal"]
-    known += ["gap", "stability"]
+    known = [*(name for name, row in INDICES.items() if row.kind == "internal"), *OTHER_CRITERIA]
     criteria = DEFAULT_CRITERIA if criteria is None else criteria
     names = [criteria] if isinstance(criteria, str) else list(criteria)
     names += ["stability"] * bool(stability)
@@ -306,92 +448,4 @@ def _check_criteria(criteria: Any, stability: bool) -> list[str]:
     for name in names:
         if name not in known:
             raise ValueError(f"there is no criterion {name!r}; the names are {', '.join(known)}")
-    return names
-
-
-def _furthest_k(n: int) -> int:
-    return min(max(n // FEWEST_ROWS_PER_CLUSTER, DEFAULT_LARGEST_K), FURTHEST_K)
-
-
-def _worth_testing(ks: list[int], picks: dict[str, int]) -> list[int]:
-    """The usual values of k, and any others up to just past the indices' picks."""
-    largest = max(max(picks.values(), default=0) + PAST_THE_PICKS, DEFAULT_LARGEST_K)
-    return [k for k in ks if k <= largest]
-
-
-def _null_for(data: MetricData, box: BoxKind, criteria: list[str]) -> tuple[Box | None, str]:
-    """The box of the references, or why there is none."""
-    if "gap" not in criteria:
-        return None, "it is not among the criteria"
-    try:
-        points = data.points.values
-    except UndefinedScoreError:
-        return None, "its references need dense, complete features"
-    return Box.around(points, box), ""
-
-
-def _gap_and_pick(
-    points: NDArray[Any],
-    partitions: dict[int, Partition],
-    null: Box,
-    box: BoxKind,
-    clusterer: Clusterer,
-    n_references: int,
-    rng: np.random.Generator,
-    parallel: ParallelFits,
-) -> tuple[Gap, int]:
-    ks = list(partitions)
-    null = replace(null, n=min(null.n, max(REFERENCE_ROWS, REFERENCE_ROWS_PER_CLUSTER * ks[-1])))
-    logs = within_curves(points, partitions, null, clusterer, n_references, rng, parallel)
-    gap = gap_of(ks, *logs, GAP_RULE, box, [])
-    controls = reference_curves(null.in_proportion(), clusterer, ks, N_CONTROLS, rng, parallel)
-    return gap, gap_pick(gap, controls)
-
-
-def _resampled_ari(
-    rows: Rows,
-    clusterer: Clusterer,
-    k: int,
-    partitions: dict[int, Partition],
-    seeds: list[tuple[int, int]],
-    parallel: ParallelFits,
-) -> list[float]:
-    if k == 1:
-        parallel.progress.advance(len(seeds))
-        return [np.nan] * len(seeds)
-    return list(parallel.map(Resampler(rows, clusterer, k, partitions[k]).ari, seeds))
-
-
-def _index_curves(names: list[str], ks: list[int], reports: dict[int, Report]) -> dict[str, Floats]:
-    return {
-        name: np.array([reports[k].score_of_all_rows(name) if k > 1 else np.nan for k in ks])
-        for name in names
-    }
-
-
-def _index_picks(names: list[str], ks: list[int], reports: dict[int, Report]) -> dict[str, int]:
-    picks = {}
-    for name in names:
-        if scored := [k for k in ks if k > 1 and not np.isnan(reports[k].scores[name])]:
-            picks[name] = max(scored, key=lambda k: reports[k].standing(name))
-    return picks
-
-
-def _verdict_notes(
-    best_k: int, picks: dict[str, int], ks: list[int], gap: Gap | None, no_gap: str
-) -> Iterator[str]:
-    if best_k == 1:
-        yield (
-            f"No k up to {ks[-1]} has a gap clearly above that of k=1, so the data splits no "
-            "better than uniform noise does. The other criteria cannot answer 1. Clusters that "
-            "overlap, are not round, or far outnumber the largest k tried can also look like this."
-        )
-        return
-    if len(set(picks.values())) > 1:
-        yield (
-            "The criteria disagree, so the data may be clustered at more than one scale, or "
-            "weakly. Look at each k that was picked."
-        )
-    yield from edge_notes(picks, ks, floor=2)
-    if gap is None:
-        yield f"Whether there are clusters at all was not tested. That takes the gap, but {no_gap}."
+    return list(dict.fromkeys(names))

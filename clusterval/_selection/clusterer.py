@@ -1,25 +1,27 @@
-"""One interface to estimators, pipelines and labeling functions, and the rows that they take."""
+"""One interface to estimators, pipelines and functions that return labels."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from clusterval._inputs.containers import as_array, refuse_dask, take_rows
-from clusterval._inputs.data import check_data
 from clusterval._inputs.labels import encode_labels
 from clusterval._inputs.noise import Noise
 from clusterval._inputs.partition import Partition
 from clusterval._runtime.messages import require
 from clusterval._runtime.threads import one_thread
-from clusterval.exceptions import FitError, UndefinedScoreError
+from clusterval.exceptions import FitError
 
+K_PARAMETERS = "n_clusters", "n_components"
 # Starts of the default k-means. With fewer, it misses clusters that are plain to see.
 DEFAULT_STARTS = 10
+# Where a sample will do, it has this many rows, or this many for each cluster if that is more.
+# A centre is then within a small fraction of its cluster's width of where all rows would put it.
+SAMPLE_ROWS, SAMPLE_ROWS_PER_CLUSTER = 20_000, 200
 
 
 @dataclass(frozen=True)
@@ -40,18 +42,23 @@ class Clusterer:
     unset_seeds: tuple[str, ...] = ()
     is_plain: bool = False
     """Whether `set_params` would only assign attributes, which is far quicker done directly."""
+    is_default: bool = False
+    """Whether it is our k-means, which may be fitted to a sample."""
+    noise: Noise = field(default_factory=Noise)
+    """How a function marks noise. An estimator follows scikit-learn."""
 
     @classmethod
-    def of(cls, clusterer: Any, *, k_varies: bool) -> Self:
+    def of(cls, clusterer: Any, *, k_varies: bool, noise: Noise | None = None) -> Self:
         """Check what the user passed. None is k-means, where k is ours to set."""
         if clusterer is None and k_varies:
-            clusterer = require("sklearn.cluster", "select").KMeans(n_init=DEFAULT_STARTS)
+            kmeans = require("sklearn.cluster", "select").KMeans(n_init=DEFAULT_STARTS)
+            return replace(cls.of(kmeans, k_varies=True), is_default=True)
         if isinstance(clusterer, type):
             name = clusterer.__name__
             raise TypeError(f"clusterer is the class {name}; pass an instance, such as {name}()")
         if not _is_estimator(clusterer):
             if callable(clusterer):
-                return cls(clusterer)
+                return cls(clusterer, noise=noise or Noise())
             raise TypeError(
                 "clusterer must be a scikit-learn-style estimator or a function "
                 f"{'f(X, k)' if k_varies else 'f(X)'} that returns labels, "
@@ -74,23 +81,27 @@ class Clusterer:
         return last_step(self.template) is not self.template
 
     @property
+    def is_function(self) -> bool:
+        """Whether it is a function, and no estimator."""
+        return not _is_estimator(self.template)
+
+    @property
     def takes_pairs(self) -> bool:
-        """Whether the estimator is set to read X as an n x n matrix."""
-        settings = map(_parameters(self.template).get, ("metric", "affinity"))
+        """Whether the estimator, or a pipeline's first step, reads X as an n x n matrix."""
+        settings = map(_parameters(_first_step(self.template)).get, ("metric", "affinity"))
         return any(isinstance(value, str) and value.startswith("precomputed") for value in settings)
 
-    def refuse_pairs(self, method: str, metric: Any = None) -> None:
-        """Stop a method that needs coordinates from running on a matrix of distances."""
-        if self.takes_pairs or metric == "precomputed":
-            raise UndefinedScoreError(f"{method} needs features, not a precomputed matrix")
+    @property
+    def is_told_k(self) -> bool:
+        """Whether a setting fixes the number of clusters, so that fewer rows do not change it."""
+        settings = _parameters(last_step(self.template))
+        return self.k_parameter is not None or any(map(settings.get, K_PARAMETERS))
 
-    def check_metric(self, metric: Any) -> None:
-        """Refuse to read X as distances on one side and as features on the other."""
-        if _is_estimator(self.template) and self.takes_pairs != (metric == "precomputed"):
-            raise ValueError(
-                "X is a precomputed matrix to only one of the clusterer and the scores: set "
-                "metric='precomputed' on both or on neither"
-            )
+    def with_settings(self, settings: Mapping[str, Any]) -> "Clusterer":
+        """A copy with these parameters set. A function gets them as keywords."""
+        if self.is_function:
+            return replace(self, template=partial(self.template, **settings))
+        return self.of(copy.deepcopy(self.template).set_params(**settings), k_varies=False)
 
     def fit(self, X: Any, k: int | None, seed: int, where: str, *, spare: bool = False) -> Fit:
         """Cluster X with a copy of the estimator. `where` names X in an error.
@@ -99,14 +110,16 @@ class Clusterer:
         """
         with blamed_on(k, where):
             n = n_rows(X)
-            X = X if spare else copy.deepcopy(X)
-            if _is_estimator(self.template):
-                model = self._seeded(seed, {self.k_parameter: k} if self.k_parameter else {})
-                labels = _fit_labels(model, X)
-            else:
-                model = self.template
+            if self.is_function:
+                model, X = self.template, X if spare else copy.deepcopy(X)
                 labels = model(X) if k is None else model(X, k)
-            return Fit(_partition_of(labels, n), model)
+            else:
+                model = self._seeded(seed, {self.k_parameter: k} if self.k_parameter else {})
+                if self.is_default and k and n > sample_size(k):
+                    labels = _fit_to_sample(model, X, sample_size(k), seed).predict(X)
+                else:
+                    labels = _fit_labels(model, X if spare else copy.deepcopy(X))
+            return Fit(_partition_of(labels, n, self.noise), model)
 
     def preprocess(self, X: Any, seed: int, where: str = "the data") -> tuple[Any, Self]:
         """Fit a pipeline's earlier steps to X. Return their output and the step that is left."""
@@ -117,8 +130,23 @@ class Clusterer:
             while hasattr(model, "steps"):
                 X = model[:-1].fit_transform(X) if len(model.steps) > 1 else X
                 model = model[-1]
-        last = self.of(last_step(self.template), k_varies=self.k_parameter is not None)
-        return X, last
+        return X, self.last()
+
+    def last(self) -> Self:
+        """The step of a pipeline that clusters; anything else is its own last step."""
+        if not self.is_pipeline:
+            return self
+        return self.of(last_step(self.template), k_varies=self.k_parameter is not None)
+
+    def is_of_last_step(self, parameter: str) -> bool:
+        """Whether a pipeline's parameter leaves its earlier steps as they are."""
+        model = self.template
+        while hasattr(model, "steps"):
+            name, model = model.steps[-1]
+            step, _, parameter = parameter.partition("__")
+            if step != name:
+                return False
+        return True
 
     def _seeded(self, seed: int, settings: dict[Any, Any]) -> Any:
         model = copy.deepcopy(self.template)
@@ -131,44 +159,14 @@ class Clusterer:
         return model
 
 
-@dataclass(frozen=True, eq=False)
-class Rows:
-    """Checked points, a square matrix of pairs, or a pipeline's raw input."""
-
-    values: Any
-    is_pairs: bool = False
-
-    @classmethod
-    def of(cls, X: Any, clusterer: Clusterer, precomputed: bool = False) -> Self:
-        """Check X, unless it is for a pipeline, which may want text or named columns."""
-        refuse_dask(X, "X")
-        is_pairs = precomputed or clusterer.takes_pairs
-        if not (is_pairs or clusterer.is_pipeline):
-            with one_thread() as runner:
-                return cls(check_data(X, runner).values)
-        if not is_pairs:
-            return cls(X)
-        X = X.tocsr() if hasattr(X, "tocsr") else as_array(X, "X")
-        if X.ndim != 2 or X.shape[0] != X.shape[1]:
-            raise ValueError(f"a precomputed X must be a square matrix, not of shape {X.shape}")
-        return cls(X, is_pairs)
-
-    @property
-    def n(self) -> int:
-        """The number of rows."""
-        return n_rows(self.values)
-
-    def take(self, positions: NDArray[np.intp]) -> Any:
-        """The rows at these positions; of a matrix of pairs, those columns too."""
-        X = self.values
-        if self.is_pairs:
-            return X[np.ix_(positions, positions)]
-        return take_rows(X, positions)
-
-
 def last_step(model: Any) -> Any:
     """The step of a pipeline that clusters; anything else is its own last step."""
     return last_step(model.steps[-1][1]) if hasattr(model, "steps") else model
+
+
+def _first_step(model: Any) -> Any:
+    steps = [step for _, step in getattr(model, "steps", []) if step not in (None, "passthrough")]
+    return _first_step(steps[0]) if steps else model
 
 
 def seen_by_last_step(model: Any, X: Any) -> Any:
@@ -184,6 +182,11 @@ def seen_by_last_step(model: Any, X: Any) -> Any:
 def n_rows(X: Any) -> int:
     """The length of anything a clusterer may take, sparse matrices included."""
     return X.shape[0] if hasattr(X, "shape") else len(X)
+
+
+def sample_size(k: int) -> int:
+    """The rows that are enough to find k clusters."""
+    return max(SAMPLE_ROWS, SAMPLE_ROWS_PER_CLUSTER * k)
 
 
 def draw_seed(rng: np.random.Generator) -> int:
@@ -215,12 +218,12 @@ def _k_parameter(estimator: Any) -> str:
     if hasattr(estimator, "steps"):
         name, step = estimator.steps[-1]
         return f"{name}__{_k_parameter(step)}"
-    for name in ("n_clusters", "n_components"):
+    for name in K_PARAMETERS:
         if name in _parameters(estimator):
             return name
     raise ValueError(
         f"{type(estimator).__name__} has no n_clusters or n_components parameter, so k cannot be "
-        "set; pass a function f(X, k), or fit it yourself at several settings and use compare()"
+        "set; pass a function f(X, k), or sweep its own settings with tune()"
     )
 
 
@@ -232,9 +235,24 @@ def _fit_labels(model: Any, X: Any) -> Any:
     return step.labels_ if hasattr(step, "labels_") else model.predict(X)
 
 
-def _partition_of(labels: Any, n: int) -> Partition:
+def _fit_to_sample(kmeans: Any, X: Any, size: int, seed: int) -> Any:
+    """Fit k-means to about `size` weighted rows that stand for all of X.
+
+    Half are drawn by their squared distance from the mean, so that a small, distant cluster is
+    not missed.
+    """
+    distances = require("sklearn.metrics.pairwise", "select").euclidean_distances
+    mean = np.asarray(X.mean(axis=0), X.dtype).reshape(1, -1)
+    squares = distances(X, mean, squared=True)[:, 0].astype(float)
+    chances = (size / 2 * (1 / len(squares) + squares / (squares.sum() or 1))).clip(max=1)
+    drawn = np.flatnonzero(np.random.default_rng(seed).random(len(chances)) < chances)
+    return kmeans.fit(X[drawn], sample_weight=1 / chances[drawn])
+
+
+def _partition_of(labels: Any, n: int, noise: Noise) -> Partition:
     with one_thread() as runner:
         partition = encode_labels(labels, "its result", runner)
     if len(partition.codes) != n:
         raise ValueError(f"it returned {len(partition.codes):,} labels for {n:,} rows")
-    return Noise().marked(partition)
+    marked = noise.marked(partition)
+    return Noise().marked(partition) if marked.is_noise is None else marked

@@ -1,7 +1,7 @@
 """The gap statistic of Tibshirani, Walther and Hastie (2001)."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -9,11 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clusterval._display.result import Columns, Result, Section
-from clusterval._inputs.data import check_data
 from clusterval._inputs.partition import Partition
 from clusterval._inputs.points import check_points
 from clusterval._runtime.threads import one_thread
-from clusterval._selection.clusterer import Clusterer, draw_seed
+from clusterval._selection.clusterer import Clusterer, draw_seed, sample_size
 from clusterval._selection.ks import (
     RULES,
     check_ks,
@@ -22,8 +21,8 @@ from clusterval._selection.ks import (
     fit_notes,
     partition_at,
 )
-from clusterval._selection.null_model import BOX_TITLES, Box, check_box
 from clusterval._selection.parallel_fits import ParallelFits, check_count, child_seeds
+from clusterval._selection.space import BOX_TITLES, Box, Rows, Space, check_box
 from clusterval._stats.moments import cluster_moments
 from clusterval.typing import BoxKind, Floats, Integers
 
@@ -95,11 +94,11 @@ def gap_statistic(
 
     Parameters
     ----------
-    X : array-like of shape (n, d)
-        The points.
+    X : array-like or sparse matrix of shape (n, d)
+        The points, or whatever a pipeline takes.
     clusterer : estimator or callable, optional
         An estimator with `n_clusters` or `n_components`, a pipeline that ends in one, or a
-        function ``f(X, k)`` that returns labels. By default, scikit-learn's KMeans with 10 starts.
+        function ``f(X, k)`` that returns labels. By default, k-means with 10 starts.
     ks : iterable of int, optional
         The numbers of clusters to try. By default 1 to 10.
     n_references : int
@@ -136,53 +135,36 @@ def gap_statistic(
         raise ValueError(f"rule must be one of {', '.join(RULES)}, not {rule!r}")
     whole, rng = Clusterer.of(clusterer, k_varies=True), np.random.default_rng(rng)
     with ParallelFits(n_jobs, progress) as parallel, parallel.runner() as runner:
-        X, last = whole.preprocess(X, draw_seed(rng))
-        last.refuse_pairs("the gap statistic")
-        points = check_data(X, runner).points.values
-        ks, null = check_ks(ks, len(points)), Box.around(points, box)
+        space = Space(X, whole, draw_seed(rng), runner)
+        ks, null = check_ks(ks, space.data.n), Box.around(space.features.points.values, box)
         parallel.progress.expect((1 + n_references) * len(ks))
-        partitions = fit_each_k(points, last, ks, rng, parallel)
-        curves = within_curves(points, partitions, null, last, n_references, rng, parallel)
-    return gap_of(ks, *curves, rule, box, fit_notes(whole, partitions))
+        partitions = fit_each_k(space.rows.values, space.clusterer, ks, rng, parallel)
+        null = replace(null, n=min(null.n, sample_size(ks[-1])))
+        gap = find_gap(space, partitions, null, box, rule, n_references, rng, parallel)
+    return replace(gap, notes=(*space.notes, *fit_notes(partitions), *gap.notes))
 
 
-def within_curves(
-    points: NDArray[Any],
+def find_gap(
+    space: Space,
     partitions: dict[int, Partition],
     null: Box,
-    clusterer: Clusterer,
+    box: BoxKind,
+    rule: str,
     n_references: int,
     rng: np.random.Generator,
     parallel: ParallelFits,
-) -> tuple[Floats, Floats]:
-    """log W at each k, for the data and for each reference. A reference serves every k."""
-    references = reference_curves(null, clusterer, list(partitions), n_references, rng, parallel)
-    # W grows in proportion to the rows, of which a reference may have fewer.
-    shortfall = np.log(len(points) / null.n)
-    return _log_within(points, partitions.values()), references + shortfall
-
-
-def reference_curves(
-    null: Box,
-    clusterer: Clusterer,
-    ks: list[int],
-    n_references: int,
-    rng: np.random.Generator,
-    parallel: ParallelFits,
-) -> Floats:
-    """log W of each reference (a row) at each k."""
-    task = partial(_reference_curve, null, clusterer, ks)
-    return np.array(list(parallel.map(task, child_seeds(rng, n_references), len(ks))))
-
-
-def gap_of(
-    ks: list[int], observed: Floats, references: Floats, rule: str, box: str, notes: list[str]
 ) -> Gap:
-    """The gap, its standard error and each rule's pick."""
+    """The gap of these partitions, its standard error and each rule's pick."""
+    ks, points = list(partitions), space.features.points.values
+    task = partial(_reference_curve, null, space.rows.form(), space.clusterer, ks)
+    references = np.array(list(parallel.map(task, child_seeds(rng, n_references), len(ks))))
+    # W grows in proportion to the rows, of which a reference may have fewer.
+    references += np.log(len(points) / null.n)
+    observed = _log_within(points, partitions.values())
     gap = references.mean(axis=0) - observed
-    se = references.std(axis=0, ddof=1) * np.sqrt(1 + 1 / len(references))
+    se = references.std(axis=0, ddof=1) * np.sqrt(1 + 1 / n_references)
     picks = {name: ks[pick(gap, se)] for name, pick in RULES.items()}
-    notes = [*notes, *edge_notes({rule: picks[rule]}, ks)]
+    notes = edge_notes({rule: picks[rule]}, ks)
     if picks[rule] < picks["globalSEmax"]:
         notes.append(
             f"{rule} stops at k={picks[rule]}, but the gap is clearly higher at "
@@ -194,14 +176,14 @@ def gap_of(
 
 
 def _reference_curve(
-    null: Box, clusterer: Clusterer, ks: list[int], repeat: tuple[int, int]
+    null: Box, form: Rows, clusterer: Clusterer, ks: list[int], repeat: tuple[int, int]
 ) -> Floats:
+    """log W of one reference, which serves every k."""
     number, seed = repeat
-    rng = np.random.default_rng(seed)
-    points = null.draw(rng)
-    where = f"reference {number}"
+    rng, where = np.random.default_rng(seed), f"reference {number}"
+    X = form.like(points := null.draw(rng))
     # All fits come first: measuring after each one would find the processor's caches cold.
-    partitions = [partition_at(points, clusterer, where, (k, draw_seed(rng))) for k in ks]
+    partitions = [partition_at(X, clusterer, where, (k, draw_seed(rng))) for k in ks]
     return _log_within(points, partitions)
 
 

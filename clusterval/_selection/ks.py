@@ -1,6 +1,6 @@
 """The values of k to try, one fit at each, and rules that pick one from a curve with errors."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -64,16 +64,10 @@ def partition_at(X: Any, clusterer: Clusterer, where: str, setting: tuple[int, i
     return clusterer.fit(X, k, seed, where).partition
 
 
-def fit_notes(clusterer: Clusterer, partitions: dict[int, Partition]) -> list[str]:
-    """Say in which space the fits were scored, and which did not give k clusters."""
-    notes = []
-    if clusterer.is_pipeline:
-        notes.append(
-            "The pipeline's earlier steps were fitted once, and all is measured on their output."
-        )
+def fit_notes(partitions: dict[int, Partition]) -> Iterator[str]:
+    """Say which fits did not give k clusters."""
     if missed := [k for k, partition in partitions.items() if n_clusters(partition) != k]:
-        notes.append(f"The clusterer did not return k clusters at k = {first_few(missed)}.")
-    return notes
+        yield f"The clusterer did not return k clusters at k = {first_few(missed)}."
 
 
 def n_clusters(partition: Partition) -> int:

@@ -6,25 +6,20 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from clusterval._display.result import Columns, Result, Section
 from clusterval._indices.contingency import Contingency
-from clusterval._inputs.data import check_data
 from clusterval._inputs.labels import encode_labels
 from clusterval._inputs.noise import Noise
 from clusterval._inputs.partition import Partition
+from clusterval._inputs.points import check_points
 from clusterval._runtime.messages import counted
 from clusterval._runtime.threads import Runner, one_thread
-from clusterval._selection.clusterer import (
-    Clusterer,
-    Fit,
-    Rows,
-    blamed_on,
-    draw_seed,
-    seen_by_last_step,
-)
+from clusterval._selection.clusterer import Clusterer, blamed_on, draw_seed, sample_size
 from clusterval._selection.ks import DEFAULT_LARGEST_K, check_ks, edge_notes, n_clusters
 from clusterval._selection.parallel_fits import ParallelFits, check_count, child_seeds
+from clusterval._selection.space import Rows, Space
 from clusterval._stats.moments import cluster_moments
 from clusterval.typing import Floats, Integers
 
@@ -94,7 +89,7 @@ def prediction_strength(
         The points, or whatever a pipeline takes.
     clusterer : estimator or callable, optional
         An estimator with `n_clusters` or `n_components`, a pipeline that ends in one, or a
-        function ``f(X, k)`` that returns labels. By default, scikit-learn's KMeans with 10 starts.
+        function ``f(X, k)`` that returns labels. By default, k-means with 10 starts.
     ks : iterable of int, optional
         The numbers of clusters to try. By default 1 to 10.
     n_splits : int
@@ -126,13 +121,15 @@ def prediction_strength(
     if not 0 < cutoff <= 1:
         raise ValueError(f"cutoff must be above 0 and at most 1, not {cutoff!r}")
     clusterer, rng = Clusterer.of(clusterer, k_varies=True), np.random.default_rng(rng)
-    clusterer.refuse_pairs("prediction strength")
-    with ParallelFits(n_jobs, progress) as parallel:
+    with ParallelFits(n_jobs, progress) as parallel, parallel.runner() as runner:
         rows = Rows.of(X, clusterer)
         # With under two rows a cluster, few pairs are left to split, and noise scores well.
         ks = check_ks(ks, rows.n // 2, "rows in half of X", min(DEFAULT_LARGEST_K, rows.n // 4))
         parallel.progress.expect(n_splits)
-        task = partial(_split_strengths, rows, clusterer, ks)
+        features = None
+        if rows.is_pairs or not hasattr(clusterer.template, "predict"):
+            features = Space(X, clusterer, draw_seed(rng), runner).features.points.values
+        task = partial(_split_strengths, rows, features, clusterer, ks)
         by_split = np.array(list(parallel.map(task, child_seeds(rng, n_splits))))
     strength = by_split.mean(axis=0)
     best_k = max((k for k, mean in zip(ks, strength, strict=True) if mean >= cutoff), default=1)
@@ -146,11 +143,18 @@ def prediction_strength(
 
 
 def _split_strengths(
-    rows: Rows, clusterer: Clusterer, ks: list[int], repeat: tuple[int, int]
+    rows: Rows,
+    features: NDArray[Any] | None,
+    clusterer: Clusterer,
+    ks: list[int],
+    repeat: tuple[int, int],
 ) -> list[float]:
+    """The strength at each k in one split. With `features`, rows go to the nearest centroid."""
     number, seed = repeat
     rng, where = np.random.default_rng(seed), f"split {number}"
-    halves = [rows.take(np.sort(half)) for half in np.array_split(rng.permutation(rows.n), 2)]
+    drawn = rng.choice(rows.n, min(rows.n, 2 * sample_size(ks[-1])), replace=False)
+    positions = [np.sort(half) for half in np.array_split(drawn, 2)]
+    halves = [rows.take(half) for half in positions]
     strengths = [1.0] * (ks[0] == 1)
     with one_thread() as runner:
         for k in ks[len(strengths) :]:
@@ -160,27 +164,30 @@ def _split_strengths(
                 continue
             total = 0.0
             for train, test in ((0, 1), (1, 0)):
-                with blamed_on(k, where):
-                    predicted = _predict(fits[train], halves[train], halves[test], runner)
+                if features is None:
+                    with blamed_on(k, where):
+                        labels = fits[train].model.predict(copy.deepcopy(halves[test]))
+                else:
+                    known, new = (features[positions[half]] for half in (train, test))
+                    labels = _nearest_centroids(fits[train].partition, known, new, runner)
+                predicted = Noise().marked(encode_labels(labels, "its prediction", runner))
                 total += _weakest_cluster(fits[test].partition, predicted, runner)
             strengths.append(total / 2)
     return strengths
 
 
-def _predict(fit: Fit, train: Any, test: Any, runner: Runner) -> Partition:
-    if hasattr(fit.model, "predict"):
-        labels = fit.model.predict(copy.deepcopy(test))
-    else:
-        train, test = (check_data(seen_by_last_step(fit.model, X), runner) for X in (train, test))
-        moments = cluster_moments(train.points, fit.partition.without_noise(), runner)
-        scale = min(train.points.scale, test.points.scale)  # Keeps the squares in range.
-        centroids, rows = moments.centroids * scale, test.points.values.astype(float) * scale
-        # Measured from the centroids' own middle, the products below do not cancel.
-        middle = centroids.mean(axis=0)
-        offsets = centroids - middle
-        along = rows @ offsets.T - middle @ offsets.T
-        labels = ((offsets**2).sum(axis=1) - 2 * along).argmin(axis=1)
-    return Noise().marked(encode_labels(labels, "its prediction", runner))
+def _nearest_centroids(
+    partition: Partition, known: NDArray[Any], new: NDArray[Any], runner: Runner
+) -> Integers:
+    train, test = check_points(known, runner), check_points(new, runner)
+    moments = cluster_moments(train, partition.without_noise(), runner)
+    scale = min(train.scale, test.scale)  # Keeps the squares in range.
+    centroids, rows = moments.centroids * scale, test.values.astype(float) * scale
+    # Measured from the centroids' own middle, the products below do not cancel.
+    middle = centroids.mean(axis=0)
+    offsets = centroids - middle
+    along = rows @ offsets.T - middle @ offsets.T
+    return ((offsets**2).sum(axis=1) - 2 * along).argmin(axis=1)
 
 
 def _weakest_cluster(found: Partition, predicted: Partition, runner: Runner) -> float:

@@ -11,17 +11,24 @@ from numpy.typing import NDArray
 from clusterval._display.result import Columns, Result, Section
 from clusterval._indices.contingency import Contingency
 from clusterval._indices.pair_counting import adjusted_rand
+from clusterval._inputs.labels import encode_labels
+from clusterval._inputs.noise import Noise
+from clusterval._inputs.pairing import check_alignment, check_lengths
 from clusterval._inputs.partition import Partition
 from clusterval._runtime.messages import counted, first_few, percent
 from clusterval._runtime.threads import one_thread
-from clusterval._selection.clusterer import Clusterer, Rows, draw_seed
+from clusterval._selection.clusterer import Clusterer, draw_seed
 from clusterval._selection.ks import n_clusters
 from clusterval._selection.parallel_fits import ParallelFits, check_count, child_seeds
+from clusterval._selection.space import Rows
 from clusterval.exceptions import UndefinedScoreError
 from clusterval.typing import Floats, Integers
 
 # Hennig's marks: at or under the first a cluster has dissolved, over the second it is recovered.
 DISSOLVED, RECOVERED = 0.5, 0.75
+# The share of rows kept for a clusterer that may go by density. With far fewer, its settings no
+# longer suit the data, and clear clusters turn to noise; with more, nothing would be put to a test.
+GENTLE_FRACTION = 0.9
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,7 +50,9 @@ class Stability(Result):
         averaged over resamples. NaN for noise, and for a row never drawn along with one of them.
     labels : ndarray of shape (n,)
         The clustering of all rows.
-    method : str
+    method : {"bootstrap", "subsample"}
+    fraction : float
+        The share of the rows that a resample has, on average.
     notes : tuple of str
     """
 
@@ -55,6 +64,7 @@ class Stability(Result):
     coassignment: Floats
     labels: NDArray[Any]
     method: str
+    fraction: float
     notes: tuple[str, ...]
 
     def plot(self, ax: Any = None) -> Any:
@@ -74,7 +84,8 @@ class Stability(Result):
 
     def _sections(self) -> list[Section]:
         headline = (
-            f"Stability over {counted(len(self.ari), 'resample')} ({self.method}): "
+            f"Stability over {counted(len(self.ari), 'resample')} ({self.method}, "
+            f"{self.fraction:.0%} of the rows): "
             f"mean ARI {self.ari.mean():.3f}, lowest {self.ari.min():.3f}"
         )
         return [Section(headline, self._columns())]
@@ -85,7 +96,9 @@ def stability(
     clusterer: Any,
     n_resamples: int = 100,
     *,
-    method: Literal["bootstrap", "subsample"] = "bootstrap",
+    labels: Any = None,
+    noise_label: Any = None,
+    method: Literal["bootstrap", "subsample"] | None = None,
     fraction: float | None = None,
     precomputed: bool = False,
     rng: Any = None,
@@ -102,10 +115,16 @@ def stability(
         An estimator, a pipeline that ends in one, or a function ``f(X)`` that returns labels.
     n_resamples : int
         The number of resamples.
-    method : {"bootstrap", "subsample"}
-        Draw n rows with replacement and keep each once, or draw `fraction` of them without.
+    labels : array-like of shape (n,), optional
+        The clusters to test, under their own names. By default, the clusterer's on all of X.
+    noise_label : optional
+        The label of noise, if it is not -1, in labels that you pass or that a function returns.
+    method : {"bootstrap", "subsample"}, optional
+        Draw n rows with replacement and keep each once, which leaves 63% of them, or draw
+        `fraction` of them without. By default, an estimator that is told the number of clusters
+        gets the bootstrap. Any other clusterer may go by density, and gets 90% of the rows.
     fraction : float, optional
-        The share of rows in a subsample; a half by default.
+        The share of rows in a subsample; a half if `method` asks for one.
     precomputed : bool
         X is an n x n matrix, so columns are resampled too. An estimator whose `metric` or
         `affinity` is "precomputed" implies it.
@@ -136,15 +155,23 @@ def stability(
     array([1., 1., 1.])
     """
     n_resamples = check_count(n_resamples, "n_resamples")
-    fraction = _check_fraction(method, fraction)
-    clusterer, rng = Clusterer.of(clusterer, k_varies=False), np.random.default_rng(rng)
+    noise, rng = Noise(label=noise_label), np.random.default_rng(rng)
+    clusterer = Clusterer.of(clusterer, k_varies=False, noise=noise)
+    fraction = choose_fraction(clusterer, method, fraction)
     with ParallelFits(n_jobs, progress) as parallel:
         rows = Rows.of(X, clusterer, precomputed)
         parallel.progress.expect(1 + n_resamples)
-        fit = partial(_whole_partition, rows, clusterer)
-        (partition,) = parallel.map(fit, [draw_seed(rng)])
+        if labels is None:
+            (partition,) = parallel.map(
+                partial(_whole_partition, rows, clusterer), [draw_seed(rng)]
+            )
+        else:
+            check_alignment(X=X, labels=labels)
+            with parallel.runner() as runner:
+                partition = noise.marked(encode_labels(labels, "labels", runner))
+            check_lengths(X=rows.n, labels=len(partition.codes))
         if n_clusters(partition) == 0:
-            raise UndefinedScoreError("the clusterer calls every row noise: no cluster to test")
+            raise UndefinedScoreError("the clustering calls every row noise: no cluster to test")
         resampler = Resampler(rows, clusterer, None, partition, fraction)
         jaccard, ari = np.zeros((n_resamples, len(partition.sizes))), np.zeros(n_resamples)
         kept, chances = np.zeros((2, rows.n))
@@ -163,7 +190,8 @@ def stability(
         ari=ari,
         coassignment=np.divide(kept, chances, out=np.full(rows.n, np.nan), where=chances > 0),
         labels=partition.names[partition.codes],
-        method=method,
+        method="bootstrap" if fraction is None else "subsample",
+        fraction=fraction or 1 - (1 - 1 / rows.n) ** rows.n,
         notes=tuple(_notes(partition, names, jaccard.mean(axis=0))),
     )
 
@@ -190,16 +218,23 @@ class Resampler:
     fraction: float | None = None
     """The share of rows in a subsample; None for the bootstrap."""
 
-    def ari(self, repeat: tuple[int, int]) -> float:
-        """The ARI of one resample."""
-        return adjusted_rand(self._recluster(repeat)[-1]).value
+    def aris(self, seeds: list[tuple[int, int]], parallel: ParallelFits) -> Floats:
+        """The ARI of each resample; NaN with under two clusters, which are always stable."""
+        if n_clusters(self.partition) < 2:
+            parallel.progress.advance(len(seeds))
+            return np.full(len(seeds), np.nan)
+        return np.array(list(parallel.map(self._ari, seeds)))
 
     def trial(self, repeat: tuple[int, int]) -> Trial:
         """The ARI, the Jaccard indices and the co-assignment of one resample."""
         drawn, old, new, table = self._recluster(repeat)
+        unions = table.class_sizes[table.rows] + table.cluster_sizes[table.columns] - table.counts
+        # Noise recovers no cluster, not even one of which a single row was drawn.
+        counts = (table.class_names[table.rows] >= 0) & new.is_cluster[table.columns]
         jaccard = np.zeros(len(self.partition.sizes))
-        is_cluster = table.class_names >= 0
-        jaccard[table.class_names[is_cluster]] = table.best_clusters().jaccard[is_cluster]
+        np.maximum.at(
+            jaccard, table.class_names[table.rows][counts], (table.counts / unions)[counts]
+        )
         mates = table.class_sizes[table.rows] - 1
         shares = np.divide(
             table.counts - 1, mates, out=np.full(len(mates), np.nan), where=mates > 0
@@ -209,6 +244,9 @@ class Resampler:
             has_mates = ~np.isnan(shares)
             drawn, shares = drawn[has_mates], shares[has_mates]
         return Trial(adjusted_rand(table).value, jaccard, drawn, shares)
+
+    def _ari(self, repeat: tuple[int, int]) -> float:
+        return adjusted_rand(self._recluster(repeat)[-1]).value
 
     def _recluster(
         self, repeat: tuple[int, int]
@@ -258,16 +296,20 @@ def _whole_partition(rows: Rows, clusterer: Clusterer, seed: int) -> Partition:
     return clusterer.fit(rows.values, None, seed, "the data").partition
 
 
-def _check_fraction(method: str, fraction: Any) -> float | None:
-    if method not in ("bootstrap", "subsample"):
+def choose_fraction(
+    clusterer: Clusterer, method: str | None = None, fraction: Any = None
+) -> float | None:
+    """The share of rows in a subsample, or None for the bootstrap."""
+    if method not in (None, "bootstrap", "subsample"):
         raise ValueError(f"method must be 'bootstrap' or 'subsample', not {method!r}")
+    if fraction is None:
+        usual = None if clusterer.is_told_k else GENTLE_FRACTION
+        return {None: usual, "bootstrap": None, "subsample": 0.5}[method]
     if method == "bootstrap":
-        if fraction is not None:
-            raise ValueError("fraction applies only to method='subsample'")
-        return None
-    if fraction is not None and not 0 < fraction < 1:
+        raise ValueError("fraction applies only to method='subsample'")
+    if not 0 < fraction < 1:
         raise ValueError(f"fraction must lie between 0 and 1, not {fraction!r}")
-    return fraction or 0.5
+    return float(fraction)
 
 
 def _notes(partition: Partition, names: NDArray[Any], jaccard: Floats) -> Iterator[str]:

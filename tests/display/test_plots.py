@@ -38,7 +38,10 @@ RESULTS = {
     "choice": lambda: cv.choose_k(X, slabs, range(1, 5), n_references=3, rng=0),
     "gap": lambda: cv.gap_statistic(X, slabs, range(1, 5), n_references=3, rng=0),
     "strength": lambda: cv.prediction_strength(X, slabs, range(1, 5), n_splits=2, rng=0),
-    "structure": lambda: cv.structure_test(X, by_name, 5, rng=0),
+    "structure": lambda: cv.structure_test(X, by_name, rng=0),
+    "uniform structure": lambda: cv.structure_test(X, by_name, 5, against="uniform", rng=0),
+    "separation": lambda: cv.separation(X, NAMES[CODES]),
+    "tuning": lambda: cv.tune(X, slabs, {"k": [2, 3]}, stability=True, n_resamples=2, rng=0),
 }
 
 
@@ -118,5 +121,19 @@ def test_picks_and_error_bars_are_marked():
         assert [line.get_xdata()[0] for line in ax.lines[-2:]] == [pick, choice.best_k]
     bars = np.array(gap.plot().axes[0].collections[0].get_segments())[:, :, 1]
     assert_allclose(bars, np.column_stack([gap.gap - gap.se, gap.gap + gap.se]))
-    with pytest.raises(ValueError, match="4 panels"):
+    with pytest.raises(ValueError, match="6 panels"):
         choice.plot(pyplot.subplots(2)[1])
+
+
+def test_a_valley_is_drawn_from_its_profile_under_the_names_as_typed():
+    result = cv.separation(X, np.array(["_a", "$x$", r"$\oops{$"])[CODES])
+    panels = result.plot().axes
+    for panel, pair, profile in zip(panels, result.pairs, result.profiles, strict=True):
+        assert [text.get_text() for text in panel.get_legend().get_texts()] == pair.tolist()
+        assert_allclose(panel.patches[1].get_data().values, profile[:2].sum(axis=0))
+
+
+def test_the_deciding_index_is_marked():
+    result = RESULTS["comparison"]()
+    titles = dict(zip(result.ranks, (ax.get_title() for ax in result.plot().axes), strict=True))
+    assert [index for index, title in titles.items() if title == "decides"] == [result.by]

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import clusterval as cv
+from clusterval._indices.registry import INDICES
 
 TRUE = np.arange(150) % 3
 X = np.random.default_rng(0).normal(size=(150, 3)) + 5 * np.eye(3)[TRUE]
@@ -17,7 +18,37 @@ def test_ranks_follow_each_direction():
     assert result.best == "true"
     for index in ("silhouette", "davies_bouldin"):
         assert result.ranks[index] == {"true": 1, "same": 1, "merged": 3, "split": 4}
-    assert result.reports["split"].scores == cv.evaluate(X, LABELINGS["split"]).scores
+    alone = cv.evaluate(X, LABELINGS["split"], indices=list(result.ranks))
+    assert result.reports["split"].scores == alone.scores
+
+
+def test_shapes_that_are_not_round_are_judged_fairly():
+    rng, ring = np.random.default_rng(0), np.arange(600) % 2
+    angles = rng.uniform(0, 2 * np.pi, 600)
+    points = np.c_[np.cos(angles), np.sin(angles)] * rng.normal(1 + 2 * ring, 0.15)[:, None]
+    result = cv.compare(points, {"cut": points[:, 0] > 0, "rings": ring})
+    assert (result.best, result.by) == ("rings", "separation")
+    assert result.ranks["silhouette"]["cut"] == 1
+    assert "silhouette prefers cut" in result.notes[0]
+    assert "any shape" in result.reason
+
+
+def test_the_silhouette_decides_if_no_labeling_has_a_valley():
+    cloud = np.random.default_rng(0).normal(size=(400, 2)) * [3, 1]
+    result = cv.compare(cloud, {"along": cloud[:, 1] > 0, "across": cloud[:, 0] > 0})
+    assert (result.best, result.by) == ("across", "silhouette")
+    assert "no clear valley" in result.reason
+
+
+def test_a_reference_decides():
+    result = cv.compare(X, LABELINGS, LABELINGS["merged"])
+    assert (result.best, result.by) == ("merged", "ari")
+
+
+@pytest.mark.parametrize("by", [None, *(n for n in INDICES if INDICES[n].kind == "internal")])
+def test_no_index_is_won_by_calling_most_rows_noise(by):
+    cores = np.where(np.linalg.norm(X - 5 * np.eye(3)[TRUE], axis=1) < 1, TRUE, -1)
+    assert cv.compare(X, {"cores": cores, "true": TRUE}, by=by).best == "true"
 
 
 def test_pairwise_ari():
@@ -33,8 +64,9 @@ def test_calling_hard_points_noise_does_not_win():
     labelings = {"easy": easy, "true": TRUE}
     result = cv.compare(X, labelings)
     assert result.best == "true"
+    result = cv.compare(X, labelings, by="silhouette")
+    assert result.best == "true"
     assert "silhouette over all rows" in repr(result)
-    assert cv.compare(X, labelings, by="silhouette").best == "true"
 
 
 def test_by_adds_its_index():

@@ -54,6 +54,6 @@ def test_three_labelings_prepare_as_much_as_one(data, metric, worker, step, monk
 def test_the_values_are_those_of_one_labeling_at_a_time(data, metric, steps):
     labelings = with_noise(LABELINGS, steps)
     for name, report in cv.compare(data, labelings, metric=metric).reports.items():
-        alone = cv.evaluate(data, labelings[name], metric=metric)
+        alone = cv.evaluate(data, labelings[name], indices=list(report.scores), metric=metric)
         assert report.scores == alone.scores
         np.testing.assert_array_equal(report.silhouette.values, alone.silhouette.values)

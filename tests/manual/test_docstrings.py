@@ -22,9 +22,10 @@ OWN_MEANING = {
     "dbcv_score": ["metric", "noise"],
     "dunn_score": ["metric"],
     "expected_mutual_information": ["contingency"],
-    "gap_statistic": ["X"],
+    "separation": ["metric", "rng"],
     "stability": ["clusterer", "n_resamples"],
-    "structure_test": ["X", "clusterer", "metric"],
+    "structure_test": ["clusterer", "n_references", "box"],
+    "tune": ["clusterer"],
 }
 
 

@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -324,6 +325,8 @@ def test_evaluate(options):
     X[:, 0] *= 100
     reference, labels = labels % 3, np.where(labels == 3, -1, labels)
     expected = cv.evaluate(X, labels, reference, **options)
+    assert expected.notes[0].startswith("Not apart")  # Valleys are sought in memory only.
+    expected = replace(expected, notes=expected.notes[1:])
     ours = cv.evaluate(*chunked(X, labels), da.from_array(reference, 700), **options)
     assert ours.scores == pytest.approx(expected.scores, rel=1e-11)
     assert ours.notes == expected.notes

@@ -9,8 +9,9 @@ from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
 import clusterval as cv
-from clusterval._selection.choose_k import most_picked, most_stable
-from clusterval._selection.null_model import Box
+from clusterval._selection import clusterer
+from clusterval._selection.choose_k import elbow_of, most_stable
+from clusterval._selection.space import Box
 
 cluster = pytest.importorskip("sklearn.cluster")
 
@@ -30,7 +31,8 @@ def test_curves_come_from_one_fit_of_each_k():
     assert fitted == [2, 3, 4, 5]
     assert (result.best_k, result.agree, result.notes) == (3, True, ())
     assert list(result.picks) == [
-        *("silhouette", "calinski_harabasz", "davies_bouldin", "gap", "stability")
+        *("valleys", "silhouette", "calinski_harabasz", "davies_bouldin", "gap", "elbow"),
+        "stability",
     ]
     assert cv.adjusted_rand_score(result.labels, np.arange(90) // 30) == 1
     for name in ("silhouette", "calinski_harabasz", "davies_bouldin"):
@@ -39,7 +41,7 @@ def test_curves_come_from_one_fit_of_each_k():
         assert_allclose(result.curves[name], [np.nan, *expected])
     assert_allclose(result.curves["gap"], cv.gap_statistic(BLOBS, WARD, **QUICK).gap)
     assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["best_k"] == 3
-    assert "all 5 criteria agree" in repr(result)
+    assert "all 7 criteria agree" in repr(result)
 
 
 def test_an_early_dip_of_the_gap_is_not_taken_for_noise():
@@ -65,7 +67,49 @@ def test_noise_has_one_cluster_even_if_ks_starts_at_two(draw, d):
     assert (result.best_k, result.agree) == (1, False)
     assert result.labels.tolist() == [0] * 150
     assert len(result.curves["gap"]) == 5
-    assert "no sign of clusters" in repr(result)
+    assert "no valley parts the data" in repr(result)
+    assert result.best_split == result.picks["silhouette"]
+    assert len(set(result.labelings[result.best_split])) == result.best_split
+
+
+@pytest.mark.parametrize("kind", ["lognormal", "flags", "ratings"])
+def test_skewed_and_stepped_clouds_have_one_cluster(kind):
+    rng = np.random.default_rng(0)
+    clouds = {
+        "lognormal": rng.lognormal(size=(400, 4)),
+        "flags": rng.integers(2, size=(400, 8)),
+        "ratings": rng.integers(1, 6, (400, 3)),
+    }
+    assert cv.choose_k(clouds[kind], WARD, range(1, 7), criteria="valleys").best_k == 1
+
+
+def test_the_default_clusterer_follows_the_metric():
+    X = BLOBS * np.random.default_rng(0).lognormal(0, 1.5, (90, 1))
+    for metric in ("cosine", "correlation"):
+        result = cv.choose_k(X, ks=range(1, 6), criteria="valleys", metric=metric, rng=0)
+        assert cv.adjusted_rand_score(result.labels, np.arange(90) // 30) == 1
+
+
+def test_best_k_counts_the_clusters_in_the_labels():
+    result = cv.choose_k(BLOBS, lambda X, k: X.argmax(axis=1), [4, 5], criteria="valleys")
+    assert result.best_k == len(set(result.labels)) == result.reports[3].k == 3
+
+
+def test_reports_keep_the_index_of_a_frame():
+    frame = pytest.importorskip("pandas").DataFrame(BLOBS, index=[f"r{i}" for i in range(90)])
+    result = cv.choose_k(frame, WARD, [2, 3], criteria="valleys")
+    assert result.reports[3].silhouette.to_frame().index.equals(frame.index)
+
+
+def test_large_data_is_fitted_on_a_sample_that_keeps_a_small_far_cluster(monkeypatch):
+    monkeypatch.setattr(clusterer, "SAMPLE_ROWS", 1000)
+    true = np.repeat([0, 1, 2], [6000, 5980, 20])
+    X = (
+        np.random.default_rng(0).normal(size=(12_000, 2))
+        + np.array([[0, 0], [14, 0], [0, 200]])[true]
+    )
+    result = cv.choose_k(X, ks=range(1, 5), criteria="valleys", rng=0)
+    assert cv.adjusted_rand_score(result.labels, true) == 1
 
 
 @pytest.mark.parametrize("is_rotated", [False, True])
@@ -79,7 +123,7 @@ def test_uniform_noise_on_uneven_scales_has_one_cluster(is_rotated):
 
 
 @pytest.mark.parametrize("box", ["pca", "axes"])
-def test_controls_have_the_proportions_of_the_data(box):
+def test_a_box_in_proportion_has_the_spreads_of_the_data(box):
     rng = np.random.default_rng(0)
     X = np.column_stack([30 * rng.random(5000), rng.normal(size=5000), np.ones(5000)])
     spreads = Box.around(X, box).in_proportion().draw(rng).std(axis=0)
@@ -113,18 +157,20 @@ def test_a_pick_at_the_edge_is_noted(ks, end):
     assert f"the {end} k tried" in result.notes[0]
 
 
-def test_votes():
-    silhouettes = {2: 0.5, 3: 0.7, 4: np.nan}
-    assert most_picked({"a": 2, "b": 2, "c": 3, "d": 4}, silhouettes) == 2
-    assert most_picked({"a": 2, "b": 2, "c": 3, "d": 3}, silhouettes) == 3
-    assert most_picked({"a": 4, "b": 2}, silhouettes) == 2
-    assert most_picked({"gap": 2, "b": 2, "c": 3, "d": 3}, silhouettes) == 2
-    assert most_picked({"gap": 4, "b": 4, "c": 3, "d": 3}, silhouettes) == 3
-    assert most_picked({"gap": 2, "b": 3}, silhouettes) == 3
+def test_the_elbow_is_the_bend_of_the_log_of_the_sum_of_squares():
+    result = cv.choose_k(BLOBS, WARD, range(1, 6), criteria="elbow")
+    within = [cv.dispersion(BLOBS, result.labelings[k]).within for k in range(2, 6)]
+    assert_allclose(result.curves["elbow"], [1, *within / (90 * BLOBS.var(axis=0).sum())])
+    assert result.picks == {"elbow": 3}
+    assert elbow_of([1, 2, 3, 4, 5], np.array([1, 0.2, 0.1, 0.01, 0.009])) == 4
+    assert elbow_of([1, 2, 3, 4], np.array([1, 0.5, 0, 0])) == 3
+
+
+def test_the_finest_of_the_stable_cuts_is_picked():
     assert most_stable(np.array([np.nan, 1, 0.6, 1, 0.9]), np.zeros(5)) == 3
 
 
-def test_without_the_gap_it_says_what_was_not_tested():
+def test_without_valleys_it_says_what_was_not_tested():
     result = cv.choose_k(BLOBS, WARD, criteria=["davies_bouldin"])
     assert (result.picks, result.gap) == ({"davies_bouldin": 3}, None)
     assert "not tested" in result.notes[0]
@@ -134,10 +180,10 @@ def test_precomputed_and_sparse_input():
     pairs = cluster.AgglomerativeClustering(metric="precomputed", linkage="average")
     distances = cdist(BLOBS, BLOBS)
     result = cv.choose_k(distances, pairs, metric="precomputed", stability=True, **QUICK)
-    assert result.picks == {"silhouette": 3, "stability": 3}
-    assert "not tested" in result.notes[0]
-    with pytest.raises(ValueError, match="on both or on neither"):
-        cv.choose_k(distances, metric="precomputed")
+    assert (result.best_k, result.agree) == (3, True)
+    assert cv.choose_k(distances, metric="precomputed", **QUICK).best_k == 3
+    with pytest.raises(ValueError, match="but not to the clusterer"):
+        cv.choose_k(distances, WARD, metric="precomputed")
     assert cv.choose_k(csr_array(BLOBS), cluster.KMeans(n_init=2), **QUICK).picks["gap"] == 3
 
 
@@ -151,7 +197,7 @@ def test_a_clusterer_that_never_splits():
 
 @pytest.mark.parametrize(
     ("criteria", "message"),
-    [(["gapp"], "dbcv, gap, stability"), ("ari", "no criterion"), ([], "empty")],
+    [(["gapp"], "valleys, gap, elbow"), ("ari", "no criterion"), ([], "empty")],
 )
 def test_bad_criteria(criteria, message):
     with pytest.raises(ValueError, match=message):

@@ -1,4 +1,4 @@
-"""What counts as a clusterer, how repeated fits are run, and the scorers."""
+"""What counts as a clusterer, and how repeated fits are run."""
 
 import os
 import pickle
@@ -22,7 +22,6 @@ from sklearn.decomposition import PCA
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import pairwise_distances
 from sklearn.mixture import GaussianMixture
-from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from threadpoolctl import threadpool_info
@@ -71,22 +70,60 @@ def test_pipelines_get_their_input_as_it_was_given():
     by_name = make_column_transformer((StandardScaler(), ["a", "b"]))
     pipeline = make_pipeline(by_name, AgglomerativeClustering(3))
     assert cv.stability(frame, pipeline, 3, rng=0).ari.min() == 1
-    assert cv.structure_test(frame, pipeline, 3, rng=0).pvalue == 0.25
+    assert cv.structure_test(frame, pipeline, 3, against="uniform", rng=0).pvalue == 0.25
     assert cv.prediction_strength(frame, pipeline, [3], n_splits=1, rng=0).best_k == 3
     texts = ["cat cat dog", "cat dog", "tax law", "tax law law"] * 5
     pipeline = make_pipeline(TfidfVectorizer(), KMeans(2, n_init=3))
     assert cv.stability(texts, pipeline, 3, rng=0).ari.min() == 1
 
 
-def test_distances_made_by_a_pipeline_are_not_scored_as_features():
+def check_every_function(X, clusterer, parameter):
+    """Each function finds the three clusters, with a clusterer that is set to three."""
+    assert cv.choose_k(X, clusterer, **QUICK).best_k == 3
+    assert cv.gap_statistic(X, clusterer, **QUICK).picks["globalSEmax"] == 3
+    assert cv.prediction_strength(X, clusterer, [3, 4], n_splits=1, rng=0).strength[0] == 1
+    assert cv.stability(X, clusterer, 2, rng=0).ari.min() == 1
+    assert cv.structure_test(X, clusterer, rng=0).pvalue < 0.01
+    assert cv.structure_test(X, clusterer, 3, against="uniform", rng=0).pvalue == 0.25
+    assert cv.tune(X, clusterer, {parameter: [2, 3, 4]}, rng=0).best_params == {parameter: 3}
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars", "pyarrow"])
+def test_every_function_takes_a_mixed_table_through_a_pipeline(library):
+    module = pytest.importorskip(library)
+    columns = dict(zip("abc", BLOBS.T, strict=True)) | {"kind": [f"k{code}" for code in TRUE]}
+    table = (module.table if library == "pyarrow" else module.DataFrame)(columns)
+
+    def encoded(table):
+        kinds = np.array(list(map(str, table["kind"])))[:, None] == ["k0", "k1", "k2"]
+        return np.column_stack([*(np.asarray(table[name]) for name in "abc"), kinds])
+
+    pipeline = make_pipeline(FunctionTransformer(encoded), KMeans(3, n_init=3))
+    check_every_function(table, pipeline, "kmeans__n_clusters")
+
+
+def test_every_function_takes_distances_made_by_a_pipeline():
     last = AgglomerativeClustering(3, metric="precomputed", linkage="average")
     pipeline = make_pipeline(FunctionTransformer(pairwise_distances), last)
-    assert cv.choose_k(BLOBS, pipeline, metric="precomputed", **QUICK).best_k == 3
-    for function in (cv.choose_k, cv.gap_statistic, cv.structure_test):
-        with pytest.raises(ValueError, match="precomputed matrix"):
-            function(BLOBS, pipeline)
-    with pytest.raises(ValueError, match="precomputed matrix"):
-        cv.scorer("silhouette")(pipeline, BLOBS)
+    check_every_function(BLOBS, pipeline, "agglomerativeclustering__n_clusters")
+    expected = pytest.approx(cv.silhouette_score(BLOBS, TRUE))
+    assert cv.choose_k(BLOBS, pipeline, **QUICK).curves["silhouette"][2] == expected
+    assert cv.scorer("silhouette")(pipeline.fit(BLOBS), BLOBS) == expected
+
+
+def test_a_function_gets_the_container_that_was_passed():
+    frame, seen = pytest.importorskip("pandas").DataFrame(BLOBS, columns=list("abc")), set()
+
+    def by_column(X, k=3):
+        seen.add((type(X), *X.columns))
+        return AgglomerativeClustering(k).fit_predict(X)
+
+    cv.choose_k(frame, by_column, **QUICK)
+    cv.prediction_strength(frame, by_column, [3], n_splits=1)
+    cv.stability(frame, by_column, 2)
+    cv.structure_test(frame, by_column, 2, against="uniform")
+    cv.tune(frame, by_column, {"k": [2, 3]})
+    assert seen == {(type(frame), "a", "b", "c")}
 
 
 def test_rng_seeds_only_an_unset_random_state():
@@ -115,7 +152,10 @@ def test_n_jobs_changes_no_bit(eager_workers):
             cv.choose_k(X, KMeans(), [2, 5], stability=True, n_references=3, **options).to_dict(),
             cv.stability(X, KMeans(5), 4, **options).to_dict(),
             cv.prediction_strength(X, KMeans(), [4], n_splits=3, **options).to_dict(),
-            cv.structure_test(X, KMeans(5), 4, **options).to_dict(),
+            cv.structure_test(X, KMeans(5), 4, against="uniform", **options).to_dict(),
+            cv.tune(
+                X, KMeans(), {"n_clusters": [2, 5]}, stability=True, n_resamples=2, **options
+            ).to_dict(),
         ]
 
     assert results(1) == results(2)
@@ -211,31 +251,3 @@ def test_a_forked_child_after_workers_and_openmp(tmp_path):
     command = [sys.executable, "-c", FORK]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert done.stdout.strip() == "0"
-
-
-@pytest.mark.parametrize(
-    "name", ["silhouette", "davies_bouldin", "ari", "variation_of_information"]
-)
-@pytest.mark.parametrize("last", [KMeans(n_init=2, random_state=0), AgglomerativeClustering()])
-def test_scorers_in_a_search_over_a_pipeline(name, last):
-    pipeline = make_pipeline(StandardScaler(), last)
-    grid = {f"{pipeline.steps[-1][0]}__n_clusters": [2, 3, 6]}
-    scoring = pickle.loads(pickle.dumps(cv.scorer(name)))
-    search = GridSearchCV(pipeline, grid, scoring=scoring, cv=2).fit(BLOBS * [1, 1, 1000], TRUE)
-    assert list(search.best_params_.values()) == [3]
-
-
-def test_scorer_values():
-    model = KMeans(3, random_state=0).fit(BLOBS)
-    expected = -cv.davies_bouldin_score(BLOBS, model.labels_)
-    assert cv.scorer("davies_bouldin")(model, BLOBS) == pytest.approx(expected)
-    assert np.isnan(cv.scorer("silhouette")(DBSCAN(eps=100).fit(BLOBS), BLOBS))
-    # Without `predict`, the labels of the training rows must not be paired with other rows.
-    assert cv.scorer("ari")(AgglomerativeClustering(3).fit(BLOBS[TRUE.argsort()]), BLOBS, TRUE) == 1
-    with pytest.raises(ValueError, match="needs the classes"):
-        cv.scorer("ari")(model, BLOBS)
-    with pytest.raises(ValueError, match="no index 'elbow'"):
-        cv.scorer("elbow")
-    with pytest.raises(ValueError, match="not 'cosin'"):
-        cv.scorer("silhouette", metric="cosin")
-    assert cv.scorer("silhouette", metric="precomputed").metric == "precomputed"

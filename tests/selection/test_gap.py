@@ -1,4 +1,4 @@
-"""The gap statistic, its references and rules, and the test for structure."""
+"""The gap statistic, its references and its rules."""
 
 import json
 
@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 import clusterval as cv
 from clusterval._selection.ks import RULES
-from clusterval._selection.null_model import Box
+from clusterval._selection.space import Box
 
 cluster = pytest.importorskip("sklearn.cluster")
 
@@ -74,7 +74,7 @@ def test_boxes():
 
 def test_the_box_is_the_same_from_blocks_of_rows(monkeypatch):
     whole = Box.around(BLOBS, "pca")
-    monkeypatch.setattr("clusterval._selection.null_model.BLOCK_CELLS", 1)
+    monkeypatch.setattr("clusterval._selection.space.BLOCK_CELLS", 1)
     assert_allclose(abs(Box.around(BLOBS, "pca").edges), abs(whole.edges))
 
 
@@ -96,7 +96,7 @@ def test_gap_ignores_scale(scale):
 
 
 def test_clusters_without_spread_have_an_infinite_gap():
-    result = cv.gap_statistic(np.repeat([0, 1, 5], 10), slabs, ks=range(1, 5), rng=0)
+    result = cv.gap_statistic(np.repeat([[0], [1], [5]], 10, 0), slabs, ks=range(1, 5), rng=0)
     assert result.gap[2] == np.inf
     assert result.picks["globalSEmax"] == 3
 
@@ -118,46 +118,3 @@ def test_clusters_without_spread_have_an_infinite_gap():
 def test_bad_arguments(change, message):
     with pytest.raises(ValueError, match=message):
         cv.gap_statistic(**({"X": BLOBS} | change))
-
-
-@pytest.mark.parametrize("index", ["silhouette", "davies_bouldin"])
-def test_structure_test(index):
-    options = {"clusterer": cluster.KMeans(3), "n_references": 19, "index": index, "rng": 0}
-    found = cv.structure_test(BLOBS, **options)
-    assert found.pvalue == 1 / 20
-    assert found.statistic == pytest.approx(cv.evaluate(BLOBS, np.arange(90) // 30).scores[index])
-    assert "p = 0.05" in repr(found)
-    assert cv.structure_test(NOISE, **options).pvalue > 0.1
-
-
-@pytest.mark.parametrize("metric", ["hamming", "jaccard", "precomputed"])
-def test_distances_that_uniform_references_cannot_have_are_refused(metric):
-    with pytest.raises(ValueError, match=metric):
-        cv.structure_test(BLOBS > 3, cluster.KMeans(3), metric=metric)
-
-
-@pytest.mark.parametrize("box", ["pca", "axes"])
-def test_uniform_noise_on_uneven_scales_has_no_structure(box):
-    sets = np.random.default_rng(0).random((5, 300, 5)) * [10, 1, 1, 1, 1]
-    ward = cluster.AgglomerativeClustering(8)
-    pvalues = [cv.structure_test(X, ward, 9, box=box, rng=0).pvalue for X in sets]
-    assert np.mean(pvalues) > 0.3
-
-
-def test_pvalue_counts_the_references_that_score_as_well():
-    result = cv.structure_test(NOISE, lambda X: slabs(X, 2), n_references=30, box="axes", rng=0)
-    assert 0 < (result.null >= result.statistic).sum() < 30
-    assert result.pvalue == (1 + (result.null >= result.statistic).sum()) / 31
-
-
-def test_structure_test_with_noise_and_undefined_references():
-    dbscan = cluster.DBSCAN(eps=1.2, min_samples=8)
-    labels = dbscan.fit_predict(BLOBS)
-    result = cv.structure_test(BLOBS, dbscan, n_references=9, rng=0)
-    values = cv.silhouette_samples(BLOBS, labels, noise="exclude")
-    assert result.statistic == pytest.approx(np.nansum(values) / 90)
-    assert np.isnan(result.null).any()
-    assert result.pvalue == 0.1
-    json.dumps(result.to_dict(), allow_nan=False)
-    with pytest.raises(ValueError, match="at least 2"):
-        cv.structure_test(BLOBS, cluster.DBSCAN(eps=100))

@@ -24,7 +24,7 @@ def erratic(X):
     return np.where(rows == 20, 7, labels)
 
 
-@pytest.mark.parametrize("options", [{}, {"method": "subsample", "fraction": 0.6}])
+@pytest.mark.parametrize("options", [{"method": "bootstrap"}, {"fraction": 0.6}])
 def test_stability_follows_its_definition(options):
     draws = []
 
@@ -35,10 +35,10 @@ def test_stability_follows_its_definition(options):
     result = cv.stability(LINE, recording, n_resamples=12, rng=0, n_jobs=1, **options)
     old, jaccard, ari, rates = erratic(LINE), [], [], [[] for _ in LINE]
     for rows in draws[1:]:
-        assert len(set(rows)) == len(rows) == (24 if options else len(rows))
+        assert len(set(rows)) == len(rows) == (24 if "fraction" in options else len(rows))
         new = erratic(LINE[rows])
+        groups = [set(rows[new == label]) for label in set(new) - {-1}]
         new = np.where(new < 0, 100 + rows, new)
-        groups = [set(rows[new == label]) for label in set(new)]
         olds = [set(rows[old[rows] == label]) for label in (0, 1, 2, 7)]
         jaccard.append([max(len(a & b) / len(a | b) for b in groups) for a in olds])
         ari.append(cv.adjusted_rand_score(np.where(old[rows] < 0, 100 + rows, old[rows]), new))
@@ -70,13 +70,39 @@ def test_real_clusters_are_stable_and_extra_ones_are_not():
     assert "Doubtful" in repr(wrong)
 
 
+def test_the_clusters_are_the_users_own():
+    names = np.repeat(["half of c", "c", "a", "b"], [15, 15, 30, 30])
+    result = cv.stability(BLOBS, cluster.AgglomerativeClustering(3), 20, labels=names, rng=0)
+    assert result.names.tolist() == ["a", "b", "c", "half of c"]
+    assert_allclose(result.jaccard, [1, 1, 0.5, 0.5], atol=0.06)
+    with pytest.raises(ValueError, match="labels has 89"):
+        cv.stability(BLOBS, cluster.KMeans(3), labels=names[1:])
+
+
+def test_noise_recovers_no_cluster():
+    def only_when_whole(X):
+        return np.where(X[:, 0] < 38, 0, 1 if X[-2, 0] == 38 else -1)
+
+    result = cv.stability(LINE, only_when_whole, 400, method="bootstrap", rng=0)
+    assert result.jaccard[1] == pytest.approx(0.637**2, abs=0.07)
+
+
+def test_a_clusterer_that_goes_by_density_keeps_most_of_the_rows():
+    result = cv.stability(BLOBS, cluster.DBSCAN(5, min_samples=22), 20, rng=0)
+    assert result.jaccard.min() == 1
+    assert "subsample, 90% of the rows" in repr(result)
+    assert "bootstrap, 63% of the rows" in repr(cv.stability(BLOBS, cluster.KMeans(3), 2))
+
+
 def test_a_precomputed_matrix_is_resampled_both_ways():
     features = cluster.AgglomerativeClustering(5, linkage="average")
     pairs = cluster.AgglomerativeClustering(5, linkage="average", metric="precomputed")
     expected = cv.stability(BLOBS, features, 5, rng=0).ari
     distances = cdist(BLOBS, BLOBS)
     assert_allclose(cv.stability(distances, pairs, 5, rng=0).ari, expected)
-    as_function = cv.stability(distances, pairs.fit_predict, 5, precomputed=True, rng=0)
+    as_function = cv.stability(
+        distances, pairs.fit_predict, 5, method="bootstrap", precomputed=True, rng=0
+    )
     assert_allclose(as_function.ari, expected)
 
 
