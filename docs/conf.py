@@ -36,7 +36,12 @@ add_function_parentheses = False
 autodoc_typehints = "none"
 autodoc_member_order = "bysource"
 numpydoc_show_class_members = False
-numpydoc_attributes_as_param_list = True
+# Link the types in docstrings that are our own results, and no others.
+CLASSES = [name for name in clusterval.__all__ if isinstance(getattr(clusterval, name), type)]
+numpydoc_xref_param_type, numpydoc_xref_ignore = True, "all"
+numpydoc_xref_aliases = {name: f":class:`~clusterval.{name}`" for name in CLASSES}
+# On macOS and Windows, the pages of Silhouette and silhouette would otherwise be one file.
+autosummary_filename_map = {f"clusterval.{name}": f"clusterval.{name}-class" for name in CLASSES}
 toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"

@@ -21,11 +21,9 @@ OPTIONAL |= {"joblib", "threadpoolctl"}
 # A block of code, and the block after it if that shows what it prints.
 BLOCK = re.compile(r"```(?:python|pycon)\n(.*?)```(?:\s*```text\n(.*?)```)?", re.S)
 # What the bare expressions of each page come to, where it does not show that. These were computed
-# with scikit-learn, except for the purity, which is 5 rows of 6.
+# with scikit-learn.
 UNSHOWN_VALUES = {
-    "README.md": [0.567203],
     "distances.md": [0.999252, 0.304219, 0.266841, 0.342518],
-    "external-indices.md": [0.318182, 0.318182, 0.411828, 0.685331, 0.833333],
 }
 
 

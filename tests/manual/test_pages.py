@@ -67,3 +67,8 @@ def test_files_of_the_project_that_a_page_names_exist(page):
     pattern = r"(?<![\w/])(?:benchmarks|ci|clusterval|docs|src|tests)/[\w/*]+\.\w+"
     paths = re.findall(pattern, page.read_text(encoding="utf-8"))
     assert [path for path in paths if not any(ROOT.glob(path))] == []
+
+
+def test_the_citation_has_this_version():
+    citation = (ROOT / "CITATION.cff").read_text(encoding="utf-8")
+    assert f"version: {clusterval.__version__}" in citation.splitlines()
