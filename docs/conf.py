@@ -36,10 +36,7 @@ add_function_parentheses = False
 autodoc_typehints = "none"
 autodoc_member_order = "bysource"
 numpydoc_show_class_members = False
-# Link the types in docstrings that are our own results, and no others.
 CLASSES = [name for name in clusterval.__all__ if isinstance(getattr(clusterval, name), type)]
-numpydoc_xref_param_type, numpydoc_xref_ignore = True, "all"
-numpydoc_xref_aliases = {name: f":class:`~clusterval.{name}`" for name in CLASSES}
 # On macOS and Windows, the pages of Silhouette and silhouette would otherwise be one file.
 autosummary_filename_map = {f"clusterval.{name}": f"clusterval.{name}-class" for name in CLASSES}
 toc_object_entries_show_parents = "hide"
@@ -64,14 +61,17 @@ def write_mathml(writer: Any, formula: nodes.Element) -> None:
 
 
 def link_public_names(app: Sphinx, page: nodes.document) -> None:
-    """Make code such as `evaluate` a link to its entry in the reference."""
-    for code in list(page.findall(nodes.literal)):
-        name = code.astext()
-        is_free = not isinstance(code.parent, nodes.reference | nodes.title | pending_xref)
-        if is_free and name in clusterval.__all__:
-            link = pending_xref(refdomain="py", reftype="obj", reftarget=f"clusterval.{name}")
-            code.replace_self(link)
-            link += code
+    """Link code such as `evaluate`, and a docstring's types such as Report, to the reference."""
+    for text in list(page.findall(nodes.Text)):
+        holder = text.parent
+        is_type = isinstance(holder, nodes.term | nodes.classifier) and text in CLASSES
+        is_name = isinstance(holder, nodes.literal) and text in clusterval.__all__
+        is_linked = isinstance(holder.parent, nodes.reference | nodes.title | pending_xref)
+        if (is_type or is_name) and not is_linked:
+            link = pending_xref(refdomain="py", reftype="obj", reftarget=f"clusterval.{text}")
+            shown = holder if is_name else text
+            shown.parent.replace(shown, link)
+            link += shown
 
 
 def skip_listed_attributes(app: Sphinx, kind: str, name: str, *_: Any) -> bool | None:
