@@ -1,8 +1,8 @@
 """The `clusterval` command: files in, a report out. The library does all of the scoring.
 
-Each file is read into a `Sheet` (`sheets`, `tables`, `text`). `dataset` gathers the library's
-arguments from these, through `features`, `pairing` and `labels`. `commands` calls the library, and
-`outputs` delivers its result.
+Each file is read into a `Sheet` (`sheets`, `tables`, `text`, `h5ad`). `dataset` gathers the
+library's arguments from these, through `features`, `pairing` and `labels`. `commands` calls the
+library, and `outputs` delivers its result.
 """
 
 import os

@@ -18,7 +18,7 @@ EXAMPLES = {
         "pca.csv --labels clusters.csv:Cluster --id barcode --samples points.csv",
     ],
     "compare": [
-        "cells.csv --labels res_0.5 res_1.0",
+        "cells.h5ad --labels 'leiden_*' --html report.html",
         "X.npy --labels kmeans.npy hdbscan.npy --reference truth.txt --by ari",
     ],
     "choose-k": [
@@ -26,7 +26,7 @@ EXAMPLES = {
         "iris.csv --ignore species --plot criteria.png --samples labels.csv",
     ],
 }
-FORMATS = "CSV or TSV (.gz too; - is standard input), .xlsx, Parquet, .npy or scipy's sparse .npz"
+FORMATS = "CSV or TSV (.gz too; - is standard input), .xlsx, Parquet, .h5ad, .npy or sparse .npz"
 COLUMNS = """\
 COLUMN is a name, a pattern such as 'PC*', or a span such as PC1:PC30.
 Columns without names are numbered from 1. For --id, index means the row
@@ -103,6 +103,7 @@ def _add_choose_k(command: Parser) -> None:
 def _add_scoring(command: Parser, *, is_comparing: bool) -> None:
     add = command.add_argument
     where = "a column of FILE, a file of labels, or OTHER_FILE:COLUMN"
+    where += "; a pattern such as 'leiden_*' names several columns" * is_comparing
     noise = "what becomes of noise (default: left out of internal indices, one group in others)"
     add("--labels", nargs="+" if is_comparing else 1, action="extend", required=True, help=where)
     add("--reference", metavar="LABELS", help="known classes, given like --labels; may have gaps")
@@ -133,6 +134,7 @@ def _add_shared(command: Parser) -> None:
 
     add = command.add_argument_group("choosing columns", COLUMNS).add_argument
     add("--id", metavar="COLUMN", help="ids, which join files of labels and go into --samples")
+    add("--use-rep", metavar="KEY", help="of an .h5ad: X or a key of obsm (default: X_pca, or X)")
     add = partial(add, nargs="+", action="extend", default=[], metavar="COLUMN")
     add("--features", help="use these, whatever they look like (default: all but the labels)")
     add("--ignore", help="leave these out; with '*', labels are only compared with each other")
@@ -150,6 +152,7 @@ def _add_shared(command: Parser) -> None:
     samples = "write each point's (best) label, silhouette and neighbour, as .csv, .tsv or .parquet"
     add("--json", action="store_true", help="print strict JSON, not tables")
     add("--plot", metavar="FILE", help="draw the result, as .png, .svg or .pdf")
+    add("--html", metavar="FILE", help="write one page with the verdict, plots and tables")
     add("--samples", metavar="FILE", help=samples)
     add("--progress", action=YES_OR_NO, help="show a bar (default: on a terminal, after 2 seconds)")
 

@@ -30,6 +30,8 @@ def run(options: Namespace) -> str:
     writers = {}
     if options.plot is not None:
         writers[options.plot] = partial(outputs.write_plot, result)
+    if options.html is not None:
+        writers[options.html] = partial(outputs.write_page, result, data, options)
     if options.samples is not None:
         silhouette = report and report.silhouette
         writers[options.samples] = partial(outputs.write_samples, data, labels, silhouette)
@@ -78,8 +80,6 @@ def _scoring(options: Namespace) -> dict[str, Any]:
 
 
 def _check_flags(options: Namespace) -> None:
-    if options.command == "score" and len(options.labels) > 1:
-        raise ValueError("score takes one --labels; for several, use clusterval compare")
     if options.p is not None and options.metric != "minkowski":
         raise ValueError("--p goes with --metric minkowski")
     if options.command == "choose-k":

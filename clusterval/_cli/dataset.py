@@ -2,6 +2,8 @@
 
 import os
 from argparse import Namespace
+from fnmatch import fnmatchcase
+from itertools import chain
 from typing import Any
 
 from clusterval._cli import pairing
@@ -12,7 +14,8 @@ from clusterval._runtime.messages import counted, first_few
 
 # What --id calls the row names, unless a column has this name.
 INDEX = "index"
-TEXT_FLAGS = "encoding", "sep", "header", "decimal", "sheet", "skip_rows", "skip_footer"
+READING_FLAGS = ("encoding", "sep", "header", "decimal", "sheet", "skip_rows", "skip_footer", "use_rep")
+WILDCARDS = {*"*?["}
 
 
 class Dataset:
@@ -26,8 +29,10 @@ class Dataset:
         self.options, words = options, _words(options)
         self.id_names = [] if options.id is None else options.id.split("=", 1)
         names = (*words, *self.id_names, *options.features, *options.ignore)
-        text = TextOptions(**{flag: getattr(options, flag) for flag in TEXT_FLAGS}, names=names)
+        text = TextOptions(**{flag: getattr(options, flag) for flag in READING_FLAGS}, names=names)
         self.sheet = sheet = read_sheet(options.file, text)
+        if options.use_rep is not None and not sheet.usual_features:
+            raise ValueError(f"--use-rep is for .h5ad files; for {sheet.path}, pass --features")
         self.label_files: dict[str, Sheet] = {}
         are_distances = options.metric == "precomputed"
         is_condensed = are_distances and isinstance(sheet, ArraySheet) and sheet.is_vector
@@ -36,6 +41,13 @@ class Dataset:
         if self.id_names and self.id_column is None and self.id_names[0] != INDEX:
             raise ValueError(f"--id: {sheet.lacks(self.id_names[0])}")
 
+        options.labels = [*dict.fromkeys(chain(*map(self._matches, options.labels)))]
+        if options.command == "score" and len(options.labels) > 1:
+            raise ValueError(
+                f"score takes one --labels, not {first_few(options.labels)}; for several, use "
+                "clusterval compare"
+            )
+        words = _words(options)
         own = {word: j for word in words if (j := self._own_column(word)) is not None}
         labels = set(own.values())
         taken = labels if self.id_column is None else {*labels, self.id_column}
@@ -86,6 +98,31 @@ class Dataset:
             pairing.refuse_shifted(self.X, labels, sheet)
         return labels
 
+    def _matches(self, word: str) -> list[str]:
+        """The words that a pattern of column names stands for; any other word stands for itself."""
+        (path, name), options = _file_and_column(word), self.options
+        if not WILDCARDS & {*(name or word)} or self.sheet.find(word) is not None:
+            return [word]
+        if name is None and os.path.exists(path):
+            return [word]
+        sheet = self.sheet if name is None else read_sheet(path, self._label_options(name))
+        if name is not None and sheet.find(name) is not None:
+            return [word]
+        prefix = "" if name is None else f"{path}:"
+        others = {*sheet.row_names, *sheet.usual_features, *map(sheet.find, self.id_names)}
+        found = [
+            prefix + own
+            for j, own in enumerate(sheet.names)
+            if fnmatchcase(own, name or word) and j not in others
+            if prefix + own != options.reference
+        ]
+        return found or [word]
+
+    def _label_options(self, name: str | None) -> TextOptions:
+        options, names = self.options, (name, *self.id_names) if name else (*self.id_names,)
+        text = TextOptions(options.encoding, options.sep, options.label_header)
+        return text._replace(names=names, n_labels=self.n)
+
     def _own_column(self, word: str) -> int | None:
         """The data's column that a word names. A column comes before a file of the same name."""
         data, file = self.sheet, self.options.file
@@ -99,12 +136,10 @@ class Dataset:
 
     def _open(self, word: str) -> tuple[Sheet, int]:
         """A file of labels, read once and in the order of the points, and the word's column."""
-        (path, name), options = _file_and_column(word), self.options
+        path, name = _file_and_column(word)
         if path in self.label_files and name:
             return self.label_files[path], _label_column(self.label_files[path], name, None)
-        text = TextOptions(options.encoding, options.sep, options.label_header, n_labels=self.n)
-        names = (name, *self.id_names) if name else tuple(self.id_names)
-        self.label_files[path] = sheet = read_sheet(path, text._replace(names=names))
+        self.label_files[path] = sheet = read_sheet(path, self._label_options(name))
         return sheet, self._pair(sheet, name)
 
     def _pair(self, sheet: Sheet, name: str | None) -> int:

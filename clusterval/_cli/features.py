@@ -30,7 +30,9 @@ class NamedMatrix(np.ndarray[Any, Any]):
 def read_features(sheet: Sheet, taken: set[int], options: Namespace) -> tuple[Any, list[int]]:
     """The matrix, or None, and its columns in the file. Those of labels and ids are `taken`."""
     wanted, ignored, metric = options.features, options.ignore, options.metric
-    columns = _select(sheet, wanted, "--features") if wanted else set(range(len(sheet.names)))
+    columns = _select(sheet, wanted, "--features") or {
+        *(sheet.usual_features or range(len(sheet.names)))
+    }
     named = {j for j in (*taken, *sheet.row_names) if sheet.names[j] in wanted}
     if clash := named.intersection(taken):
         raise ValueError(f"--features: column {sheet.title(min(clash))} holds the labels or ids")

@@ -22,6 +22,8 @@ from clusterval._cli.sheets import BINARY, NOT_READ, PARQUET, Coded, Sheet, suff
 from clusterval._display.result import LINE_WIDTH
 from clusterval._runtime.messages import require
 
+# The arguments of the library that the command fills from files.
+DATA = "X", "labels", "labelings", "reference"
 PLOT_DPI = 150
 PLOT_SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".tif", ".tiff")
 # In the text of a report, a longer list of columns is written as spans.
@@ -48,7 +50,18 @@ def as_json(result: Any, data: Dataset, options: Namespace) -> str:
 
 
 def as_text(result: Any, data: Dataset, options: Namespace) -> str:
-    """The result's `repr`, under an account of the columns used and the rows skipped."""
+    """The result's `repr`, under an account of the input."""
+    facts = _input_facts(data, options)
+    margin = max(map(len, facts)) + 2
+    wrapper = textwrap.TextWrapper(
+        LINE_WIDTH, subsequent_indent=" " * margin, break_long_words=False, break_on_hyphens=False
+    )
+    lines = [wrapper.fill(title.ljust(margin) + fact) for title, fact in facts.items()]
+    return "\n".join([*lines, "", repr(result)])
+
+
+def _input_facts(data: Dataset, options: Namespace) -> dict[str, str]:
+    """The file, the columns used and the rows skipped, by title."""
     sheet = data.sheet
     facts = {"File": sheet.path}
     for title, columns in [("Features", data.feature_columns), ("Left out", data.left_out)]:
@@ -58,18 +71,12 @@ def as_text(result: Any, data: Dataset, options: Namespace) -> str:
     facts["Labels"] = ", ".join(map(data.origin, data.labelings))
     facts["Reference"] = options.reference and data.origin(options.reference)
     facts["Read"] = "; ".join(data.notes)
-    facts = {title: fact for title, fact in facts.items() if fact}
-    margin = max(map(len, facts)) + 2
-    wrapper = textwrap.TextWrapper(
-        LINE_WIDTH, subsequent_indent=" " * margin, break_long_words=False, break_on_hyphens=False
-    )
-    lines = [wrapper.fill(title.ljust(margin) + fact) for title, fact in facts.items()]
-    return "\n".join([*lines, "", repr(result)])
+    return {title: fact for title, fact in facts.items() if fact}
 
 
 def check_files(options: Namespace, inputs: Sequence[str]) -> None:
     """Refuse an output that cannot be written, or that would overwrite a file in use."""
-    flags = {"--plot": options.plot, "--samples": options.samples}
+    flags = {"--plot": options.plot, "--html": options.html, "--samples": options.samples}
     outputs = {flag: path for flag, path in flags.items() if path is not None}
     if len({os.path.realpath(path) for path in outputs.values()}) < len(outputs):
         raise ValueError(f"{' and '.join(outputs)} name the same file")
@@ -89,10 +96,12 @@ def check_files(options: Namespace, inputs: Sequence[str]) -> None:
         require("pyarrow", "cli")
         if suffix_of(path) in BINARY | NOT_READ and not path.lower().endswith(PARQUET):
             raise ValueError(f"--samples: name a .csv, .tsv (.gz too) or .parquet file, not {path}")
-    if options.plot is not None:
+    if options.plot is not None or options.html is not None:
         require("matplotlib", "plot").use("agg")
-        if not options.plot.lower().endswith(PLOT_SUFFIXES):
-            raise ValueError(f"--plot: name a .png, .svg or .pdf file, not {options.plot}")
+    if options.plot is not None and not options.plot.lower().endswith(PLOT_SUFFIXES):
+        raise ValueError(f"--plot: name a .png, .svg or .pdf file, not {options.plot}")
+    if options.html is not None and not options.html.lower().endswith((".html", ".htm")):
+        raise ValueError(f"--html: name an .html file, not {options.html}")
 
 
 def write_all(writers: Mapping[str, Callable[[str, BinaryIO], None]]) -> None:
@@ -123,6 +132,14 @@ def write_plot(result: Any, path: str, file: BinaryIO) -> None:
         figure.savefig(file, format=path.rpartition(".")[2].lower(), dpi=PLOT_DPI)
     finally:
         require("matplotlib.pyplot", "plot").close(figure)
+
+
+def write_page(result: Any, data: Dataset, options: Namespace, _: str, file: BinaryIO) -> None:
+    """The result's page, whose settings name the file and its columns."""
+    from clusterval._display.page import page_of
+
+    settings = {name: value for name, value in result.settings.items() if name not in DATA}
+    file.write(page_of(result, _input_facts(data, options) | settings))
 
 
 def write_samples(

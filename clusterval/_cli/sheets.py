@@ -17,9 +17,9 @@ from numpy.typing import NDArray
 from clusterval._runtime.messages import first_few
 
 PARQUET = (".parquet", ".pq")
-BINARY = {".npy", ".npz", ".xlsx", *PARQUET}
+BINARY = {".npy", ".npz", ".xlsx", ".h5ad", *PARQUET}
 NOT_READ = {
-    *(".xls", ".ods", ".h5ad", ".h5", ".loom", ".mtx", ".mat", ".rds", ".rdata", ".pkl"),
+    *(".xls", ".ods", ".h5", ".loom", ".mtx", ".mat", ".rds", ".rdata", ".pkl"),
     *(".pickle", ".json", ".jsonl", ".feather", ".arrow", ".zip", ".bz2", ".xz", ".zst"),
 }
 MISSING = re.compile(r"|n/?a|nan|<na>|null|#n/a|#[a-z/0]+[!?]", re.IGNORECASE)
@@ -39,7 +39,7 @@ FIRST_ROWS = 1000
 
 
 class TextOptions(NamedTuple):
-    """What the user said of a text file or a workbook. None leaves the matter to the file."""
+    """What the user said of how to read a file. None leaves the matter to the file."""
 
     encoding: str | None = None
     sep: str | None = None
@@ -48,6 +48,7 @@ class TextOptions(NamedTuple):
     sheet: str | None = None
     skip_rows: int = 0
     skip_footer: int | None = None
+    use_rep: str | None = None
     names: tuple[str, ...] = ()  # The columns that flags name, by which the header is known.
     n_labels: int | None = None  # For a file of labels, the number of points.
 
@@ -75,6 +76,7 @@ class Sheet(ABC):
     """A file's table. Rows and columns are counted from 0 here, and from 1 in messages."""
 
     has_default_index = False  # Whether pandas recorded that the rows are named 0..n-1.
+    usual_features: Sequence[int] = ()  # The features, if the format says which they are.
     is_ordered = True  # Not so a folder of files that are in no order.
     starts_with_zero = False  # Whether its first row is a lone 0, which pandas writes as a header.
 
@@ -191,6 +193,10 @@ def read_sheet(path: str, options: TextOptions) -> Sheet:
         raise ValueError(f"{path}: {suffix} files are not read; save it as CSV, Parquet or .npy")
     if suffix in (".npy", ".npz"):
         return _read_npy(path) if suffix == ".npy" else _read_npz(path)
+    if suffix == ".h5ad":
+        from clusterval._cli.h5ad import CellSheet
+
+        return CellSheet(path, options.use_rep)
     from clusterval._cli import tables, text
 
     if suffix in PARQUET or os.path.isdir(path):

@@ -2,10 +2,12 @@
 
 import math
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from html import escape
-from typing import Any
+from os import PathLike
+from pathlib import Path
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -40,7 +42,23 @@ class Section:
 
 
 class Result:
-    """What every result can do: print, show in a notebook, and become JSON or a data frame."""
+    """What every result can do: print, show in a notebook, and become JSON, a frame or a page."""
+
+    _title: ClassVar[str]
+    """The heading of the page."""
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The function that made this result and its arguments. Data is only described."""
+        return dict(vars(self).get("_settings", {}))
+
+    def _verdict(self) -> list[str]:
+        """What the page says first: a finding, and sentences that qualify it."""
+        return [self._sections()[0].title or self._title]
+
+    def _plots(self) -> list[Callable[[], Any]]:
+        """The calls that draw the page's plots."""
+        return [self.plot] if hasattr(self, "plot") else []
 
     def _sections(self) -> list[Section]:
         raise NotImplementedError
@@ -48,14 +66,29 @@ class Result:
     def _columns(self) -> Columns:
         raise NotImplementedError
 
+    def _fields(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
+
     def to_dict(self) -> dict[str, Any]:
         """The attributes as strict JSON values: NaN is None, and infinity is "inf"."""
-        return jsonable({field.name: getattr(self, field.name) for field in fields(self)})  # type: ignore[arg-type]
+        return jsonable(self._fields())
 
     def to_frame(self) -> Any:
         """The main table as a pandas DataFrame, indexed by its first column."""
         columns = self._columns()
         return require("pandas", "frames").DataFrame(columns).set_index(next(iter(columns)))
+
+    def to_html(self, path: str | PathLike[str]) -> None:
+        """Write one self-contained page: the verdict, then plots, tables, notes and settings.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write. One that is already there is replaced.
+        """
+        from clusterval._display.page import page_of
+
+        Path(path).write_bytes(page_of(self, self.settings))
 
     def __repr__(self) -> str:
         blocks = [_section_text(section) for section in self._sections()]
@@ -67,11 +100,11 @@ class Result:
         parts = []
         for section in self._sections():
             if section.title:
-                parts.append(_element("p", section.title))
+                parts.append(element("p", section.title))
             if section.table:
-                parts.append(_table_html(section.cells(HTML_ROWS)))
+                parts.append(table_html(section.cells(HTML_ROWS)))
         if notes := getattr(self, "notes", ()):
-            parts += [_element("p", "Notes"), "<ul>", *(_element("li", n) for n in notes), "</ul>"]
+            parts += [element("p", "Notes"), "<ul>", *(element("li", n) for n in notes), "</ul>"]
         # MathJax 2 and 3 skip elements of these classes, so a label such as $x$ shows as typed.
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
@@ -113,16 +146,17 @@ def _wrap(text: str, bullet: str = "") -> str:
     return textwrap.fill(text, LINE_WIDTH, break_on_hyphens=False, **indents)
 
 
-def _table_html(columns: list[list[str]]) -> str:
+def table_html(columns: list[list[str]]) -> str:
+    """A table from its columns of text, each of which starts with its heading."""
     header, *rows = zip(*columns, strict=True)
-    head = "".join(_element("th", name) for name in header)
+    head = "".join(element("th", name) for name in header)
     body = "".join(
-        f"<tr>{_element('th', name)}{''.join(_element('td', cell) for cell in cells)}</tr>"
+        f"<tr>{element('th', name)}{''.join(element('td', cell) for cell in cells)}</tr>"
         for name, *cells in rows
     )
     return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
 
 
-def _element(tag: str, text: str) -> str:
+def element(tag: str, text: str) -> str:
     """All text enters the HTML here, so all of it is escaped."""
     return f"<{tag}>{escape(text)}</{tag}>"

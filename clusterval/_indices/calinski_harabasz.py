@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from clusterval._backend import Statistics, prepare
 from clusterval._display.result import Columns, Result, Section, cell_text
 from clusterval._indices.registry import Score
+from clusterval._inputs.entry import entry_point
 from clusterval._inputs.noise import Noise
 from clusterval._runtime.threads import Runner
 from clusterval.typing import Floats, Integers, NoisePolicy
@@ -59,6 +60,7 @@ class Dispersion(Result):
         return [Section(title, {"cluster": self.names, "size": self.sizes})]
 
 
+@entry_point
 def dispersion(
     X: Any,
     labels: Any,
@@ -66,6 +68,7 @@ def dispersion(
     noise: NoisePolicy | None = None,
     noise_label: Any = None,
     sample_weight: Any = None,
+    use_rep: str | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> Dispersion:
@@ -73,14 +76,16 @@ def dispersion(
 
     Parameters
     ----------
-    X : array-like or sparse matrix of shape (n, d)
+    X : array-like, sparse matrix or AnnData of shape (n, d)
         The points. A 1-D X is one feature.
     labels : array-like of shape (n,)
-        Each row's cluster.
+        Each row's cluster, or the name of a column of an AnnData's `obs`.
     noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
         How to score noise rows, which you must say if there are any, and their label if not -1.
     sample_weight : array-like of shape (n,), optional
         Whole counts. The result is that of repeating each row so many times.
+    use_rep : str, optional
+        If X is an AnnData: "X" or a key of `obsm` (default: "X_pca" if there is one).
     n_jobs, progress : int and bool, optional
         Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
 
@@ -105,6 +110,7 @@ def dispersion(
     )
 
 
+@entry_point
 def calinski_harabasz_score(
     X: Any,
     labels: Any,
@@ -112,6 +118,7 @@ def calinski_harabasz_score(
     noise: NoisePolicy | None = None,
     noise_label: Any = None,
     sample_weight: Any = None,
+    use_rep: str | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> float:
@@ -119,14 +126,16 @@ def calinski_harabasz_score(
 
     Parameters
     ----------
-    X : array-like or sparse matrix of shape (n, d)
+    X : array-like, sparse matrix or AnnData of shape (n, d)
         The points. A 1-D X is one feature.
     labels : array-like of shape (n,)
-        Each row's cluster.
+        Each row's cluster, or the name of a column of an AnnData's `obs`.
     noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
         How to score noise rows, which you must say if there are any, and their label if not -1.
     sample_weight : array-like of shape (n,), optional
         Whole counts. The result is that of repeating each row so many times.
+    use_rep : str, optional
+        If X is an AnnData: "X" or a key of `obsm` (default: "X_pca" if there is one).
     n_jobs, progress : int and bool, optional
         Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
 

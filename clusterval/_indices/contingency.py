@@ -11,6 +11,7 @@ from clusterval._backend import tabulate
 from clusterval._display.result import Result, Section, jsonable
 from clusterval._indices import bcubed, information, matching, pair_counting, v_measure
 from clusterval._indices.matching import BestClusters, Matching
+from clusterval._inputs.entry import entry_point
 from clusterval._inputs.noise import Noise
 from clusterval._runtime.messages import require
 from clusterval._stats.contingency import CountTable
@@ -223,6 +224,7 @@ def _short(name: Any) -> str:
     return text if len(text) <= SHOWN_CHARACTERS else text[: SHOWN_CHARACTERS - 3] + "..."
 
 
+@entry_point
 def contingency(
     reference: Any,
     labels: Any,

@@ -6,6 +6,7 @@ from typing import Any
 
 from clusterval._backend import Statistics, prepare
 from clusterval._indices.registry import Score
+from clusterval._inputs.entry import entry_point
 from clusterval._inputs.noise import Noise
 from clusterval._runtime.threads import Runner
 from clusterval.typing import NoisePolicy
@@ -34,6 +35,7 @@ def davies_bouldin(statistics: Statistics, q: float = 1) -> Score:
     return Score(float((both / distances).mean()))
 
 
+@entry_point
 def davies_bouldin_score(
     X: Any,
     labels: Any,
@@ -42,6 +44,7 @@ def davies_bouldin_score(
     noise: NoisePolicy | None = None,
     noise_label: Any = None,
     sample_weight: Any = None,
+    use_rep: str | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> float:
@@ -49,10 +52,10 @@ def davies_bouldin_score(
 
     Parameters
     ----------
-    X : array-like or sparse matrix of shape (n, d)
+    X : array-like, sparse matrix or AnnData of shape (n, d)
         The points. A 1-D X is one feature.
     labels : array-like of shape (n,)
-        Each row's cluster.
+        Each row's cluster, or the name of a column of an AnnData's `obs`.
     q : float
         A cluster's scatter is the q-th root of the mean q-th power of the distances to its
         centroid: 1 for their mean, 2 for their root mean square, inf for the largest. At least 0.1.
@@ -60,6 +63,8 @@ def davies_bouldin_score(
         How to score noise rows, which you must say if there are any, and their label if not -1.
     sample_weight : array-like of shape (n,), optional
         Whole counts. The result is that of repeating each row so many times.
+    use_rep : str, optional
+        If X is an AnnData: "X" or a key of `obsm` (default: "X_pca" if there is one).
     n_jobs, progress : int and bool, optional
         Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
 

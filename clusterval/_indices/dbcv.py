@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from clusterval._backend import prepare
 from clusterval._display.result import Result, Section
 from clusterval._indices.registry import Score
+from clusterval._inputs.entry import entry_point
 from clusterval._inputs.noise import Noise
 from clusterval._inputs.partition import Partition
 from clusterval._runtime.messages import warn
@@ -94,6 +95,7 @@ def dbcv_in_report(statistics: ClusterStatistics) -> Score:
     return Score(result.score, COINCIDENT if COINCIDENT in result.notes else None)
 
 
+@entry_point
 def dbcv(
     X: Any,
     labels: Any,
@@ -102,6 +104,7 @@ def dbcv(
     dimension: int | None = None,
     noise: NoisePolicy | None = None,
     noise_label: Any = None,
+    use_rep: str | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> DBCV:
@@ -109,10 +112,10 @@ def dbcv(
 
     Parameters
     ----------
-    X : array-like or sparse matrix of shape (n, d)
+    X : array-like, sparse matrix or AnnData of shape (n, d)
         The points. A 1-D X is one feature.
     labels : array-like of shape (n,)
-        Each row's cluster.
+        Each row's cluster, or the name of a column of an AnnData's `obs`.
     metric : str
         "sqeuclidean", as in the code of DBCV's authors; or "euclidean", "manhattan", "cosine" or
         "correlation"; or "precomputed" if X holds distances, which are used as they are.
@@ -120,6 +123,8 @@ def dbcv(
         With "precomputed", and required then: the number of features behind the distances.
     noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
         Noise rows score 0, unless `noise` is "cluster". Give their label if it is not -1.
+    use_rep : str, optional
+        If X is an AnnData: "X" or a key of `obsm` (default: "X_pca" if there is one).
     n_jobs, progress : int and bool, optional
         Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
 
@@ -144,6 +149,7 @@ def dbcv(
     return result
 
 
+@entry_point
 def dbcv_score(
     X: Any,
     labels: Any,
@@ -152,6 +158,7 @@ def dbcv_score(
     dimension: int | None = None,
     noise: NoisePolicy | None = None,
     noise_label: Any = None,
+    use_rep: str | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> float:
@@ -159,10 +166,10 @@ def dbcv_score(
 
     Parameters
     ----------
-    X : array-like or sparse matrix of shape (n, d)
+    X : array-like, sparse matrix or AnnData of shape (n, d)
         The points. A 1-D X is one feature.
     labels : array-like of shape (n,)
-        Each row's cluster.
+        Each row's cluster, or the name of a column of an AnnData's `obs`.
     metric : str
         "sqeuclidean", as in the code of DBCV's authors; or "euclidean", "manhattan", "cosine" or
         "correlation"; or "precomputed" if X holds distances, which are used as they are.
@@ -170,6 +177,8 @@ def dbcv_score(
         With "precomputed", and required then: the number of features behind the distances.
     noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
         Noise rows score 0, unless `noise` is "cluster". Give their label if it is not -1.
+    use_rep : str, optional
+        If X is an AnnData: "X" or a key of `obsm` (default: "X_pca" if there is one).
     n_jobs, progress : int and bool, optional
         Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
 

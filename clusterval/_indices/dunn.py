@@ -7,6 +7,7 @@ import numpy as np
 
 from clusterval._backend import prepare
 from clusterval._indices.registry import Score
+from clusterval._inputs.entry import entry_point
 from clusterval._inputs.noise import Noise
 from clusterval._runtime.threads import Runner
 from clusterval._stats.clusters import ClusterStatistics
@@ -32,6 +33,7 @@ def dunn(statistics: ClusterStatistics) -> Score:
     )
 
 
+@entry_point
 def dunn_score(
     X: Any,
     labels: Any,
@@ -39,6 +41,7 @@ def dunn_score(
     metric: str = "euclidean",
     noise: NoisePolicy | None = None,
     noise_label: Any = None,
+    use_rep: str | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
     **kwds: Any,
@@ -49,16 +52,18 @@ def dunn_score(
 
     Parameters
     ----------
-    X : array-like or sparse matrix of shape (n, d)
+    X : array-like, sparse matrix or AnnData of shape (n, d)
         The points. A 1-D X is one feature.
     labels : array-like of shape (n,)
-        Each row's cluster.
+        Each row's cluster, or the name of a column of an AnnData's `obs`.
     metric : str
         "euclidean", "sqeuclidean", "cosine" or "correlation", which skip most pairs;
         "manhattan", "chebyshev", "minkowski" or "hamming", which measure them all; or
         "precomputed" if X holds distances.
     noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
         How to score noise rows, which you must say if there are any, and their label if not -1.
+    use_rep : str, optional
+        If X is an AnnData: "X" or a key of `obsm` (default: "X_pca" if there is one).
     n_jobs, progress : int and bool, optional
         Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
     **kwds

@@ -7,6 +7,7 @@ from clusterval._backend import Statistics, prepare
 from clusterval._display.result import Columns, Result, Section
 from clusterval._indices.registry import Score
 from clusterval._indices.silhouette import Precision, silhouette_of, silhouette_widths
+from clusterval._inputs.entry import entry_point
 from clusterval._inputs.noise import Noise
 from clusterval._runtime.threads import Runner
 from clusterval._stats.sampling import FIRST_ROUND, stratified_mean
@@ -48,7 +49,7 @@ class SilhouetteEstimate(Result):
     notes: tuple[str, ...] = ()
 
     def _columns(self) -> Columns:
-        return {name: [value] for name, value in vars(self).items() if name != "notes"}
+        return {name: [value] for name, value in self._fields().items() if name != "notes"}
 
     def _sections(self) -> list[Section]:
         interval = f"{self.confidence * 100:g}% interval {self.low:.6f} to {self.high:.6f}"
@@ -94,6 +95,7 @@ def estimate_in_report(statistics: Statistics, precision: Precision) -> Score:
     return Score(score, parts={"silhouette": points, "estimate": estimate})
 
 
+@entry_point
 def estimate_silhouette(
     X: Any,
     labels: Any,
@@ -105,6 +107,7 @@ def estimate_silhouette(
     noise: NoisePolicy | None = None,
     noise_label: Any = None,
     sample_weight: Any = None,
+    use_rep: str | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
     **kwds: Any,
@@ -116,10 +119,10 @@ def estimate_silhouette(
 
     Parameters
     ----------
-    X : array-like or sparse matrix of shape (n, d)
+    X : array-like, sparse matrix or AnnData of shape (n, d)
         The points. A 1-D X is one feature.
     labels : array-like of shape (n,)
-        Each row's cluster.
+        Each row's cluster, or the name of a column of an AnnData's `obs`.
     tol, confidence : float
         The largest half-width of the interval, and how often it should hold the exact value.
     rng : int or numpy.random.Generator, optional
@@ -130,6 +133,8 @@ def estimate_silhouette(
         How to score noise rows, which you must say if there are any, and their label if not -1.
     sample_weight : array-like of shape (n,), optional
         Whole counts. The result is that of repeating each row so many times.
+    use_rep : str, optional
+        If X is an AnnData: "X" or a key of `obsm` (default: "X_pca" if there is one).
     n_jobs, progress : int and bool, optional
         Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
     **kwds

@@ -3,7 +3,7 @@
 The formula is here. The mean distances that it reads come from `_stats/distances`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from clusterval._backend import Statistics, prepare
 from clusterval._display.result import Columns, Result, Section, jsonable
 from clusterval._indices.registry import Score
+from clusterval._inputs.entry import entry_point
 from clusterval._inputs.noise import Noise
 from clusterval._runtime.threads import Runner
 from clusterval._stats.distances.means import MeanDistances
@@ -66,8 +67,8 @@ class ClusterSilhouettes(Result):
 
     def columns(self) -> Columns:
         """The summary as a dict of columns."""
-        _, _, *summaries = vars(self).items()
-        return {"cluster": self.names, "size": self.sizes, **dict(summaries)}
+        summaries = {field.name: getattr(self, field.name) for field in fields(self)[2:]}
+        return {"cluster": self.names, "size": self.sizes, **summaries}
 
     _columns = columns
 
@@ -202,6 +203,7 @@ def silhouette_in_report(statistics: Statistics) -> Score:
     return Score(result.score, parts={"silhouette": result})
 
 
+@entry_point
 def silhouette(
     X: Any,
     labels: Any,
@@ -212,6 +214,7 @@ def silhouette(
     noise: NoisePolicy | None = None,
     noise_label: Any = None,
     sample_weight: Any = None,
+    use_rep: str | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
     **kwds: Any,
@@ -223,10 +226,10 @@ def silhouette(
 
     Parameters
     ----------
-    X : array-like or sparse matrix of shape (n, d)
+    X : array-like, sparse matrix or AnnData of shape (n, d)
         The points. A 1-D X is one feature.
     labels : array-like of shape (n,)
-        Each row's cluster.
+        Each row's cluster, or the name of a column of an AnnData's `obs`.
     metric : str or callable
         A name such as "cosine", a function of two rows, or "precomputed" if X holds distances.
     tol : float, optional
@@ -237,6 +240,8 @@ def silhouette(
         How to score noise rows, which you must say if there are any, and their label if not -1.
     sample_weight : array-like of shape (n,), optional
         Whole counts. The result is that of repeating each row so many times.
+    use_rep : str, optional
+        If X is an AnnData: "X" or a key of `obsm` (default: "X_pca" if there is one).
     n_jobs, progress : int and bool, optional
         Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
     **kwds
@@ -266,6 +271,7 @@ def silhouette(
         return silhouette_of(statistics, precision)
 
 
+@entry_point
 def silhouette_samples(
     X: Any,
     labels: Any,
@@ -276,6 +282,7 @@ def silhouette_samples(
     noise: NoisePolicy | None = None,
     noise_label: Any = None,
     sample_weight: Any = None,
+    use_rep: str | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
     **kwds: Any,
@@ -284,10 +291,10 @@ def silhouette_samples(
 
     Parameters
     ----------
-    X : array-like or sparse matrix of shape (n, d)
+    X : array-like, sparse matrix or AnnData of shape (n, d)
         The points. A 1-D X is one feature.
     labels : array-like of shape (n,)
-        Each row's cluster.
+        Each row's cluster, or the name of a column of an AnnData's `obs`.
     metric : str or callable
         A name such as "cosine", a function of two rows, or "precomputed" if X holds distances.
     tol : float, optional
@@ -298,6 +305,8 @@ def silhouette_samples(
         How to score noise rows, which you must say if there are any, and their label if not -1.
     sample_weight : array-like of shape (n,), optional
         Whole counts. The result is that of repeating each row so many times.
+    use_rep : str, optional
+        If X is an AnnData: "X" or a key of `obsm` (default: "X_pca" if there is one).
     n_jobs, progress : int and bool, optional
         Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
     **kwds
@@ -325,6 +334,7 @@ def silhouette_samples(
         return silhouette_of(statistics, precision).values
 
 
+@entry_point
 def silhouette_score(
     X: Any,
     labels: Any,
@@ -335,6 +345,7 @@ def silhouette_score(
     noise: NoisePolicy | None = None,
     noise_label: Any = None,
     sample_weight: Any = None,
+    use_rep: str | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
     **kwds: Any,
@@ -343,10 +354,10 @@ def silhouette_score(
 
     Parameters
     ----------
-    X : array-like or sparse matrix of shape (n, d)
+    X : array-like, sparse matrix or AnnData of shape (n, d)
         The points. A 1-D X is one feature.
     labels : array-like of shape (n,)
-        Each row's cluster.
+        Each row's cluster, or the name of a column of an AnnData's `obs`.
     metric : str or callable
         A name such as "cosine", a function of two rows, or "precomputed" if X holds distances.
     sample_size : int, optional
@@ -357,6 +368,8 @@ def silhouette_score(
         How to score noise rows, which you must say if there are any, and their label if not -1.
     sample_weight : array-like of shape (n,), optional
         Whole counts. The result is that of repeating each row so many times.
+    use_rep : str, optional
+        If X is an AnnData: "X" or a key of `obsm` (default: "X_pca" if there is one).
     n_jobs, progress : int and bool, optional
         Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
     **kwds

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from clusterval._inputs.annotated import points_in
 from clusterval._inputs.containers import as_array, check_column_types, refuse_dask
 from clusterval._inputs.metrics import Distance, check_feature_options, check_metric, distance_of
 from clusterval._inputs.points import (
@@ -117,7 +118,7 @@ def check_features(X: Any, runner: Runner) -> Points | SparsePoints:
 def check_data(X: Any, runner: Runner, metric: Metric = "euclidean", **options: Any) -> MetricData:
     """Check X, the metric and its options."""
     metric, options = check_metric(metric, options)
-    reads = distance_of(metric).reads
+    X, reads = points_in(X), distance_of(metric).reads
     if reads == "distances":
         return MetricData(check_matrix(X), metric, options)
     data: Points | SparsePoints | IncompletePoints

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from clusterval._inputs.annotated import Cells
 from clusterval._inputs.containers import is_a
 
 
@@ -26,12 +27,18 @@ def row_index(*inputs: Any) -> Any:
 
 
 def _is_indexed(value: Any) -> bool:
+    if isinstance(value, Cells):
+        return True
     return hasattr(value, "iloc") and is_a(value, "pandas", "Series", "DataFrame")
 
 
 def check_alignment(**inputs: Any) -> None:
     """Refuse two pandas inputs, given by name, unless their indexes allow pairing by position."""
-    indexes = [(name, value.index) for name, value in inputs.items() if _is_indexed(value)]
+    indexes = [
+        (name + ".obs" * isinstance(value, Cells), value.index)
+        for name, value in inputs.items()
+        if _is_indexed(value)
+    ]
     for (first, keys), (second, other_keys) in combinations(indexes, 2):
         # Unequal lengths have an error of their own.
         if len(keys) == len(other_keys) and not pair_by_position(keys, other_keys):

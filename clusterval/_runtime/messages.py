@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from importlib import import_module
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, Self
 
 import numpy as np
@@ -56,20 +56,26 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
 
 def called_function() -> str:
     """The name of the library's function that the user called."""
-    return _own_frames()[-1].f_code.co_qualname.removesuffix(".__call__")
+    return _called_code().co_qualname.removesuffix(".__call__")
 
 
 def unexpected_keyword(keyword: str, others: Iterable[str] = ()) -> TypeError:
     """The error for a keyword that is not the called function's, nor one of these others."""
     from difflib import get_close_matches
 
-    code = _own_frames()[-1].f_code
+    code = _called_code()
     known = [*code.co_varnames[: code.co_argcount + code.co_kwonlyargcount], *others]
     alike = get_close_matches(OUR_KEYWORDS.get(keyword, keyword), known, 1)
     hint = f"did you mean {alike[0]!r}?" if alike else f"it takes {', '.join(known)}"
     return TypeError(
         f"{called_function()}() got an unexpected keyword argument {keyword!r}; {hint}"
     )
+
+
+def _called_code() -> CodeType:
+    """That of the outermost function of the library on the stack, not counting its decorator."""
+    codes = (frame.f_code for frame in reversed(_own_frames()))
+    return next(code for code in codes if not code.co_qualname.startswith("entry_point."))
 
 
 def _own_frames() -> list[FrameType]:
