@@ -39,7 +39,12 @@ LAYERS = [
     ["__main__"],
 ]
 # The functions that may import from a later layer when they are called, and from which.
-HAND_OVERS = {"plot": "_display", "plot_tree": "_display", "to_html": "_display", "backend_for": "_dask"}
+HAND_OVERS = {
+    "plot": "_display",
+    "plot_tree": "_display",
+    "to_html": "_display",
+    "backend_for": "_dask",
+}
 
 
 def place_of(name):

@@ -14,7 +14,16 @@ from clusterval._runtime.messages import counted, first_few
 
 # What --id calls the row names, unless a column has this name.
 INDEX = "index"
-READING_FLAGS = ("encoding", "sep", "header", "decimal", "sheet", "skip_rows", "skip_footer", "use_rep")
+READING_FLAGS = (
+    "encoding",
+    "sep",
+    "header",
+    "decimal",
+    "sheet",
+    "skip_rows",
+    "skip_footer",
+    "use_rep",
+)
 WILDCARDS = {*"*?["}
 
 

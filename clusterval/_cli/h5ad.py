@@ -14,7 +14,7 @@ from clusterval._runtime.messages import require
 
 
 class CellSheet(ArrowSheet):
-    """The names of the cells, the columns of `obs`, and a last column that stands for the points."""
+    """The cells' names, the columns of `obs`, and a last column that stands for the points."""
 
     def __init__(self, path: str, use_rep: str | None) -> None:
         with _opened(path) as (file, read):

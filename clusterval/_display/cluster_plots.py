@@ -11,7 +11,7 @@ from clusterval._indices.matching import best_assignment
 from clusterval._indices.silhouette import Silhouette
 from clusterval._runtime.messages import require
 from clusterval._selection.stability import DISSOLVED, RECOVERED, Stability
-from clusterval.typing import Floats
+from clusterval.typing import Floats, Mask
 
 # More bars than this would be thinner than a pixel, so evenly spaced ones stand for the rest.
 MAX_BARS = 3000
@@ -42,8 +42,12 @@ def plot_silhouette(result: Silhouette, ax: Any = None) -> Any:
     ax.set_ylim(len(codes) + blank * len(sizes), -blank)
     centres = sizes.cumsum() - sizes / 2 + blank * np.arange(len(sizes))
     canvas.name_ticks(ax.yaxis, centres, names)
+    summary, beside = result.clusters, ax.secondary_yaxis("right")
+    beside.set(ylabel="rows and mean silhouette")
+    facts = [f"{n:,}: {mean:.2f}" for n, mean in zip(summary.sizes, summary.mean, strict=True)]
+    canvas.name_ticks(beside.yaxis, centres, facts, like=ax.yaxis)
     canvas.top_legend(ax)
-    return ax.figure
+    return canvas.titled(ax, "Silhouette of each point, by cluster")
 
 
 def _outlines(
@@ -80,7 +84,7 @@ def plot_stability(result: Stability, ax: Any = None) -> Any:
     ax.grid(axis="y", alpha=0.25)
     ax.set_axisbelow(True)
     canvas.top_legend(ax)
-    return ax.figure
+    return canvas.titled(ax, "Stability of each cluster under resampling")
 
 
 def plot_contingency(table: Contingency, ax: Any = None) -> Any:
@@ -92,7 +96,14 @@ def plot_contingency(table: Contingency, ax: Any = None) -> Any:
     ax = canvas.one_panel(ax, size)
     image = ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
     ax.set(xlabel="cluster", ylabel="class")
-    canvas.name_ticks(ax.xaxis, np.arange(len(columns)), table.cluster_names[columns])
+    places = np.flatnonzero(columns >= 0)
+    names = [
+        f"{table.cluster_names[j]}{' (noise)' * _is_noise(table)[j].item()}"
+        for j in columns[places]
+    ]
+    canvas.name_ticks(ax.xaxis, places, names)
+    if len(noise := places[_is_noise(table)[columns[places]]]):
+        ax.axvline(noise[0] - 0.5, color=canvas.GREY, linewidth=1)
     canvas.name_ticks(ax.yaxis, np.arange(len(rows)), table.class_names[rows])
     ax.figure.colorbar(image, ax=ax, label="share of the class", aspect=30, fraction=0.05)
     if max(counts.shape) <= MAX_COUNTED:
@@ -100,14 +111,22 @@ def plot_contingency(table: Contingency, ax: Any = None) -> Any:
         for i, j in zip(*counts.nonzero(), strict=True):
             color = "white" if shares[i, j] > 0.6 else "black"
             ax.text(j, i, f"{counts[i, j]:.0f}", ha="center", va="center", color=color, size=font)
-    if counts.shape != table.shape:
+    title = "Rows of each class in each cluster"
+    if (len(rows), len(places)) != table.shape:
         shown = f"{len(rows)} of {table.shape[0]:,} classes"
-        ax.set_title(f"The largest {shown}, and {len(columns)} of {table.shape[1]:,} clusters")
-    return ax.figure
+        title += f"\nThe largest {shown}, and {len(places)} of {table.shape[1]:,} clusters"
+    return canvas.titled(ax, title)
+
+
+def _is_noise(table: Contingency) -> Mask:
+    return np.zeros(table.shape[1], bool) if table.is_noise is None else table.is_noise
 
 
 def _matched_order(table: Contingency) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """The classes and clusters to show: matched pairs first, then the rest from the largest."""
+    """The classes and clusters to show: matched pairs first, then the rest from the largest.
+
+    Noise comes last, and past the end of the diagonal: blank columns, given as -1, fill any gap.
+    """
     cells = best_assignment(table)
     partner = np.full(table.shape[0], -1)
     partner[table.rows[cells]] = table.columns[cells]
@@ -115,13 +134,18 @@ def _matched_order(table: Contingency) -> tuple[NDArray[np.intp], NDArray[np.int
     rows = rows[np.argsort(partner[rows] < 0, kind="stable")]
     matched = partner[rows][partner[rows] >= 0]
     by_size = np.argsort(-table.cluster_sizes, kind="stable")
-    return rows, np.append(matched, by_size[~np.isin(by_size, matched)])[:MAX_GROUPS]
+    noise = by_size[_is_noise(table)[by_size]][:MAX_COUNTED]
+    others = by_size[~np.isin(by_size, matched) & ~_is_noise(table)[by_size]]
+    clusters = np.append(matched, others)[:MAX_GROUPS]
+    blanks = np.full(max(len(rows) - len(clusters), 0) if len(noise) else 0, -1)
+    return rows, np.concatenate([clusters, blanks, noise])
 
 
 def _block(table: Contingency, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> Floats:
     # Groups that are not shown all land in a spare last row and column.
     row_places, column_places = (np.full(side, -1) for side in table.shape)
-    row_places[rows], column_places[columns] = np.arange(len(rows)), np.arange(len(columns))
+    shown = np.flatnonzero(columns >= 0)
+    row_places[rows], column_places[columns[shown]] = np.arange(len(rows)), shown
     block = np.zeros((len(rows) + 1, len(columns) + 1))
     block[row_places[table.rows], column_places[table.columns]] = table.counts
     return block[:-1, :-1]

@@ -91,6 +91,8 @@ def _image_html(figure: Any, description: str) -> str:
     with require("matplotlib", "plot").rc_context({"svg.hashsalt": "", "svg.fonttype": "path"}):
         figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
     source = "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
-    widths = f"width:{inches * PIXELS_PER_INCH:.0f}px;min-width:{inches * LEAST_PIXELS_PER_INCH:.0f}px"
+    widths = (
+        f"width:{inches * PIXELS_PER_INCH:.0f}px;min-width:{inches * LEAST_PIXELS_PER_INCH:.0f}px"
+    )
     image = f'<img alt="{escape(description)}" style="{widths}" src="{source}">'
     return f'<div class="scrolls">{image}</div>'

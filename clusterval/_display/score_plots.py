@@ -1,4 +1,4 @@
-"""Plots of scores against k, across labelings and against uniform data, and of valleys."""
+"""Plots of scores against k and against uniform data, and of valleys."""
 
 from typing import Any
 
@@ -6,7 +6,6 @@ import numpy as np
 
 from clusterval._display import canvas
 from clusterval._display.result import cell_text
-from clusterval._evaluate.compare import Comparison
 from clusterval._indices.registry import INDICES, direction_of
 from clusterval._indices.separation import Separation
 from clusterval._runtime.messages import percent
@@ -29,8 +28,8 @@ RING = {"color": canvas.RED, "fillstyle": "none", "markersize": 11, "markeredgew
 
 def plot_choice(result: KChoice, ax: Any = None) -> Any:
     """A panel for each criterion, with its pick ringed and a line at the best k."""
-    count = len(result.curves)
-    for panel, name in zip(canvas.panels(ax, count, (3.9, 2.9)), result.curves, strict=True):
+    panels = canvas.panels(ax, len(result.curves), (3.9, 2.9))
+    for panel, name in zip(panels, result.curves, strict=True):
         pick = result.picks.get(name)
         _draw_curve(panel, result.ks, result.curves[name], result.errors.get(name), pick)
         label = f"best k = {result.best_k}"
@@ -38,7 +37,7 @@ def plot_choice(result: KChoice, ax: Any = None) -> Any:
         if (least := min(report.coverage for report in result.reports.values())) < 1:
             cover = f"(clusters cover {percent(least)} of rows or more)"
             panel.set_xlabel(f"{panel.get_xlabel()}\n{cover}")
-        panel.set_ylabel(_axis_title(name))
+        panel.set_ylabel(axis_title(name))
         if name == "elbow" and (result.curves[name] > 0).all():
             panel.set_yscale("log")
             panel.yaxis.set_major_formatter("{x:g}")
@@ -48,7 +47,7 @@ def plot_choice(result: KChoice, ax: Any = None) -> Any:
             panel.text(0.5, 0.5, "none found" if name == "valleys" else "undefined", **place)
             panel.set_yticks([])
         canvas.top_legend(panel)
-    return panel.figure
+    return canvas.titled(panels, f"Each criterion against k: the best k is {result.best_k}")
 
 
 def plot_gap(result: Gap, ax: Any = None) -> Any:
@@ -57,7 +56,7 @@ def plot_gap(result: Gap, ax: Any = None) -> Any:
     _draw_curve(ax, result.ks, result.gap, result.se, result.best_k)
     ax.set_ylabel("gap ± standard error")
     canvas.top_legend(ax)
-    return ax.figure
+    return canvas.titled(ax, "Gap statistic against k")
 
 
 def plot_strength(result: PredictionStrength, ax: Any = None) -> Any:
@@ -67,7 +66,7 @@ def plot_strength(result: PredictionStrength, ax: Any = None) -> Any:
     ax.axhline(result.cutoff, color=canvas.GREY, linestyle="--", label=f"cutoff {result.cutoff:g}")
     ax.set(ylabel="prediction strength ± standard deviation", ylim=(0, 1.08))
     canvas.top_legend(ax)
-    return ax.figure
+    return canvas.titled(ax, "Prediction strength against k")
 
 
 def _draw_curve(
@@ -85,42 +84,14 @@ def _draw_curve(
     ax.locator_params(axis="x", integer=True, nbins=10 if ks[-1] < 100 else 6, steps=[1, 2, 5, 10])
 
 
-def plot_comparison(result: Comparison, ax: Any = None) -> Any:
-    """A panel for each index, with a point for each labeling and the leaders ringed."""
-    if not result.ranks:
-        raise ValueError("this comparison has no scores to plot: it had neither X nor a reference")
-    names = list(result.reports)
-    positions = np.arange(len(names))
-    size = 3.6, canvas.inches_for(len(names), 2.8)
-    for panel, index in zip(canvas.panels(ax, len(result.ranks), size), result.ranks, strict=True):
-        scores = np.array(result._scores(index))
-        leads = np.array([rank == 1 for rank in result.ranks[index].values()])
-        panel.plot(scores, positions, "o", color=canvas.BLUE, markersize=5)
-        panel.plot(scores[leads], positions[leads], "o", **RING)
-        place = {"transform": panel.get_yaxis_transform(), "va": "center"}
-        for row in np.flatnonzero(~np.isfinite(scores)):
-            panel.text(0.5, row, str(scores[row]), color=canvas.GREY, ha="center", **place)
-        if index in INDICES and INDICES[index].kind == "internal":
-            for row, report in zip(positions, result.reports.values(), strict=True):
-                panel.text(1, row, canvas.coverage_text(report.coverage), size="x-small", **place)
-        panel.set_xlabel(_axis_title(index))
-        if index == result.by:
-            panel.set_title("decides", color=canvas.RED, size="medium")
-        panel.set_ylim(len(names) - 0.4, -0.6)
-        panel.margins(x=0.1)
-        canvas.name_ticks(panel.yaxis, positions, names)
-        panel.grid(axis="y", alpha=0.25)
-    return panel.figure
-
-
 def plot_separation(result: Separation, ax: Any = None) -> Any:
     """A panel for each of the least parted pairs, with its rows counted across the border."""
     if not len(result.pairs):
         raise ValueError("there is no valley to plot: that takes two clusters of several rows")
-    count = min(len(result.pairs), MOST_VALLEYS)
-    for pair, panel in enumerate(canvas.panels(ax, count, (3.9, 2.9))):
+    panels = canvas.panels(ax, min(len(result.pairs), MOST_VALLEYS), (3.9, 2.9))
+    for pair, panel in enumerate(panels):
         _draw_valley(panel, result, pair)
-    return panel.figure
+    return canvas.titled(panels, "Rows across the border, for the least parted neighbours")
 
 
 def _draw_valley(ax: Any, result: Separation, pair: int) -> None:
@@ -140,10 +111,11 @@ def _draw_valley(ax: Any, result: Separation, pair: int) -> None:
     style = {"loc": "upper center", "ncols": 3, "frameon": False, "fontsize": "small"}
     texts = ax.legend(shown, [" "] * len(shown), **style).get_texts()
     for text, name in zip(texts, shown.values(), strict=True):  # A legend hides names like "_a".
-        text.set(text=name, parse_math=False, usetex=False)
+        text.set(text=name, **canvas.AS_TYPED)
 
 
-def _axis_title(name: str) -> str:
+def axis_title(name: str) -> str:
+    """An index or criterion, and which way is better."""
     title = INDICES[name].title if name in INDICES else name
     return CRITERIA.get(name, f"{title}\n({direction_of(name)} is better)")
 
@@ -160,7 +132,7 @@ def plot_structure(result: StructureTest, ax: Any = None) -> Any:
     ax = canvas.one_panel(ax, (6.4, 3.6))
     if result.separation is not None:
         _draw_valley(ax, result.separation, -1)
-        return ax.figure
+        return canvas.titled(ax, "Rows across the clearest border")
     ax.hist(result.null[np.isfinite(result.null)], 15, color=canvas.SKY, label="no clusters")
     label = f"the data: {cell_text(result.statistic)}, p = {result.pvalue:.3g}"
     ax.axvline(result.statistic, color=canvas.RED, linewidth=2, label=label)
@@ -168,4 +140,4 @@ def plot_structure(result: StructureTest, ax: Any = None) -> Any:
     ax.set_ylabel("references")
     ax.locator_params(axis="y", integer=True)
     canvas.top_legend(ax)
-    return ax.figure
+    return canvas.titled(ax, "The data against uniform references")

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -16,10 +16,12 @@ from clusterval._indices.pair_counting import adjusted_rand
 from clusterval._indices.registry import INDICES, Index, default_indices, direction_of, find_index
 from clusterval._indices.silhouette import Precision
 from clusterval._inputs.containers import column_names, is_dask
+from clusterval._inputs.entry import entry_point
 from clusterval._inputs.noise import Noise
 from clusterval._inputs.partition import Labeling
 from clusterval._runtime.messages import counted, first_few
 from clusterval._runtime.threads import Runner
+from clusterval._stats.contingency import CountTable
 from clusterval.exceptions import UndefinedScoreError
 from clusterval.typing import Floats, Metric, NoisePolicy
 
@@ -49,6 +51,8 @@ class Comparison(Result):
         Where the indices disagree, and reasons for caution.
     """
 
+    _title = "Which labeling is best?"
+
     reports: dict[Any, Report]
     best: Any
     by: str | None
@@ -56,18 +60,41 @@ class Comparison(Result):
     ranks: dict[str, dict[Any, int | None]]
     pairwise_ari: Floats
     notes: tuple[str, ...]
+    _splits: tuple[CountTable, ...]
+    """The rows that each labeling shares with the next, in the order of `by_resolution`."""
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the per-point values, as strict JSON values."""
         reports = {name: report.to_dict() for name, report in self.reports.items()}
         content = {field.name: getattr(self, field.name) for field in fields(Comparison)}
+        del content["_splits"]
         return jsonable({"names": list(reports), **content, "reports": reports})
 
     def plot(self, ax: Any = None) -> Any:
         """Draw a panel for each index, on new axes or one of `ax` each. Return the figure."""
-        from clusterval._display.score_plots import plot_comparison
+        from clusterval._display.comparison_plots import plot_comparison
 
         return plot_comparison(self, ax)
+
+    def plot_tree(self, ax: Any = None) -> Any:
+        """Draw how clusters split from one labeling to the next, and return the figure.
+
+        Each labeling is a level, with the fewest clusters on top. A node's area shows its rows and
+        its colour their mean silhouette. An edge's width shows the rows that two clusters share.
+        """
+        from clusterval._display.comparison_plots import plot_tree
+
+        return plot_tree(self, ax)
+
+    def _verdict(self) -> list[str]:
+        if self.best is None:
+            return super()._verdict()
+        best = f"The best of {counted(len(self.reports), 'labeling')} is {self.best}."
+        return [best, f"The {self.by} decides. {self.reason}", *self.reports[self.best]._verdict()]
+
+    def _plots(self) -> list[Callable[[], Any]]:
+        plots = [self.plot] * bool(self.ranks) + [self.plot_tree] * (len(self.reports) > 1)
+        return plots + ([] if self.best is None else self.reports[self.best]._plots())
 
     def _columns(self) -> Columns:
         reports = self.reports.values()
@@ -119,6 +146,7 @@ class Comparison(Result):
         return columns
 
 
+@entry_point
 def compare(
     X: Any,
     labelings: Any,
@@ -133,6 +161,7 @@ def compare(
     tol: float | None = None,
     confidence: float = 0.95,
     rng: Any = None,
+    use_rep: str | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
     **metric_kwds: Any,
@@ -141,7 +170,7 @@ def compare(
 
     Parameters
     ----------
-    X : array-like or sparse matrix of shape (n, d), or None
+    X : array-like, sparse matrix or AnnData of shape (n, d), or None
         The points. With None, only labels are compared.
     labelings : mapping or data frame
         Each labeling's labels, of shape (n,), under its name.
@@ -163,6 +192,8 @@ def compare(
         Whole counts. The result is that of repeating each row so many times.
     tol, confidence, rng : optional
         With `tol`, silhouettes are found to within that much, in linear time: see `silhouette`.
+    use_rep : str, optional
+        If X is an AnnData: "X" or a key of `obsm` (default: "X_pca" if there is one).
     n_jobs, progress : int and bool, optional
         Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
     **metric_kwds
@@ -242,7 +273,16 @@ def judge(
                 break
     notes = (*_notes(reports, ranks, best, evaluator.shared_notes), *evaluator.shared_notes)
     pairwise_ari = _pairwise_ari(evaluator, list(partitions.values()))
-    return Comparison(reports, best, by, reason, ranks, pairwise_ari, notes)
+    splits = tuple(
+        evaluator.backend.count(partitions[upper], partitions[lower], Noise(), evaluator.weights)
+        for upper, lower in itertools.pairwise(by_resolution(reports))
+    )
+    return Comparison(reports, best, by, reason, ranks, pairwise_ari, notes, splits)
+
+
+def by_resolution(reports: Mapping[Any, Report]) -> list[Any]:
+    """The names of the labelings, from the fewest clusters to the most."""
+    return sorted(reports, key=lambda name: reports[name].k)
 
 
 def leader(ranks: Mapping[Any, int | None]) -> Any:

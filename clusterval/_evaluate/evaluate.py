@@ -18,6 +18,7 @@ from clusterval._indices.separation import glance
 from clusterval._indices.silhouette import Precision
 from clusterval._inputs.containers import column_names
 from clusterval._inputs.data import MetricData
+from clusterval._inputs.entry import entry_point
 from clusterval._inputs.labels import no_classes
 from clusterval._inputs.metrics import distance_of, metric_title
 from clusterval._inputs.noise import Noise
@@ -31,6 +32,7 @@ from clusterval.exceptions import UndefinedScoreError
 from clusterval.typing import Metric, NoisePolicy
 
 
+@entry_point
 def evaluate(
     X: Any,
     labels: Any,
@@ -44,6 +46,7 @@ def evaluate(
     tol: float | None = None,
     confidence: float = 0.95,
     rng: Any = None,
+    use_rep: str | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
     **metric_kwds: Any,
@@ -52,10 +55,10 @@ def evaluate(
 
     Parameters
     ----------
-    X : array-like or sparse matrix of shape (n, d), or None
+    X : array-like, sparse matrix or AnnData of shape (n, d), or None
         The points. With None, only labels are compared.
     labels : array-like of shape (n,)
-        Each row's cluster.
+        Each row's cluster, or the name of a column of an AnnData's `obs`.
     reference : array-like of shape (n,), optional
         Known classes to compare with. The external indices skip rows whose class is missing.
     indices : str, list of str or "all", optional
@@ -70,6 +73,8 @@ def evaluate(
         Whole counts. The result is that of repeating each row so many times.
     tol, confidence, rng : optional
         With `tol`, silhouettes are found to within that much, in linear time: see `silhouette`.
+    use_rep : str, optional
+        If X is an AnnData: "X" or a key of `obsm` (default: "X_pca" if there is one).
     n_jobs, progress : int and bool, optional
         Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
     **metric_kwds

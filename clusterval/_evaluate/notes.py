@@ -19,6 +19,13 @@ from clusterval.typing import Floats, Integers, Metric
 DOMINANCE = 3
 MANY_NEGATIVE = 0.1
 WEAK_SILHOUETTE = 0.25
+# Kaufman and Rousseeuw's (1990) bands: what a mean silhouette above each value says.
+SILHOUETTE_BANDS = {
+    0.7: "are compact and far from each other",
+    0.5: "are reasonably distinct",
+    WEAK_SILHOUETTE: "are only weakly distinct, or are not round",
+    -2.0: "overlap, or are not round",
+}
 # The widest feature's spread over that of the lower quartile of features.
 UNEVEN_SCALES = 10
 # The standard deviation of distances over their mean. Noise in 50 dimensions has about this.
@@ -52,6 +59,14 @@ def dominance_notes(
         if silhouette is not None:
             note += f" Counting clusters equally, the silhouette is {silhouette.macro_score:.3f}."
         yield note
+
+
+def silhouette_verdict(silhouette: Silhouette | None) -> str:
+    """A sentence on the mean silhouette, for a reader who does not know its scale."""
+    if silhouette is None:
+        return ""
+    reading = next(text for least, text in SILHOUETTE_BANDS.items() if silhouette.score > least)
+    return f"By the silhouette, {silhouette.score:.2f} out of 1, the clusters {reading}."
 
 
 def silhouette_notes(

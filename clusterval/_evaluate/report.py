@@ -1,6 +1,6 @@
 """What `evaluate` returns. A report holds results, and never the data they came from."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -13,7 +13,7 @@ from clusterval._indices.contingency import Contingency
 from clusterval._indices.estimate import SilhouetteEstimate
 from clusterval._indices.matching import Matching
 from clusterval._indices.registry import INDICES, Index, Score
-from clusterval._indices.separation import Separation, joined_notes
+from clusterval._indices.separation import NOT_APART, Separation, joined_notes
 from clusterval._indices.silhouette import Silhouette
 from clusterval._inputs.noise import noise_names
 from clusterval._inputs.partition import Labeling
@@ -52,6 +52,8 @@ class Report(Result):
     noise : str or None
         The noise policy that was asked for.
     """
+
+    _title = "Is this clustering any good?"
 
     n: int
     names: NDArray[Any]
@@ -104,6 +106,21 @@ class Report(Result):
         raise ValueError(
             "this report has nothing to plot: that takes the silhouette or a reference"
         )
+
+    def _verdict(self) -> list[str]:
+        """The silhouette in words, the clusters that are not apart, and the scores."""
+        scores = [
+            f"{INDICES[name].title} {score:.3g}"
+            + f" on {percent(self._kept(name))} of the rows" * (self._kept(name) < 1)
+            for name, score in self.scores.items()
+        ]
+        found = [note for note in self.notes if note.startswith(NOT_APART)]
+        lines = [*found, f"{self._headline()}.", f"{'; '.join(scores)}." * bool(scores)]
+        return [line for line in (notes.silhouette_verdict(self.silhouette), *lines) if line]
+
+    def _plots(self) -> list[Callable[[], Any]]:
+        parts = self.silhouette, self.contingency, self.separation
+        return [plot for part in parts if part is not None for plot in part._plots()]
 
     def _sections(self) -> list[Section]:
         sections = [Section(self._headline())]

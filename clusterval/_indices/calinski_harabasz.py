@@ -45,6 +45,8 @@ class Dispersion(Result):
         Conventions that bear on the result.
     """
 
+    _title = "Spread within and between clusters"
+
     within: float
     between: float
     centroids: Floats

@@ -44,6 +44,8 @@ class Contingency(Result, CountTable):
         The pairs of rows kept together, split, merged and kept apart.
     """
 
+    _title = "Clusters against classes"
+
     @classmethod
     def from_counts(cls, table: Any, *, n_jobs: int | None = None) -> Self:
         """Use a table that is already counted.

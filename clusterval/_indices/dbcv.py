@@ -47,6 +47,8 @@ class DBCV(Result):
         Conventions that bear on the result.
     """
 
+    _title = "Density-based validity (DBCV)"
+
     score: float
     values: Floats
     names: NDArray[Any]

@@ -40,6 +40,8 @@ class SilhouetteEstimate(Result):
         Conventions that bear on the result.
     """
 
+    _title = "Estimate of the silhouette"
+
     score: float
     low: float
     high: float

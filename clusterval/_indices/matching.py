@@ -91,6 +91,8 @@ class Matching(Result):
         How the assignment was chosen.
     """
 
+    _title = "Matching of clusters to classes"
+
     accuracy: float
     mapping: dict[Any, Any]
     recall: dict[Any, float]
@@ -141,6 +143,8 @@ class BestClusters(Result):
     jaccard, shared : ndarray of shape (n_classes,)
         That index (the rows in both over the rows in either), and the number of rows in both.
     """
+
+    _title = "Best cluster of each class"
 
     classes: NDArray[Any]
     clusters: NDArray[Any]

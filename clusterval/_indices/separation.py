@@ -1,7 +1,7 @@
 """Which neighbouring clusters does a valley of density part, and which are one cloud cut in two?"""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -13,6 +13,7 @@ from clusterval._backend import prepare
 from clusterval._display.result import Columns, Result, Section, jsonable
 from clusterval._indices.registry import Score
 from clusterval._inputs.data import DistanceMatrix
+from clusterval._inputs.entry import entry_point
 from clusterval._inputs.noise import Noise
 from clusterval._runtime.messages import counted, first_few
 from clusterval._runtime.threads import Runner
@@ -42,6 +43,8 @@ MOST_NOISE, MOST_GLANCED_NOISE = 100_000, 5000
 MOST_REPEATS = 1_000_000
 # Nanoseconds to test a pair, roughly, for the progress bar.
 PAIR_COST = 3e6
+# How the note starts that names such clusters.
+NOT_APART = "Not apart"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,6 +77,8 @@ class Separation(Result):
         Counts of each cluster's rows, then of noise, by distance across the border.
     notes : tuple of str
     """
+
+    _title = "Which clusters stand apart?"
 
     groups: list[list[Any]]
     pvalue: float
@@ -115,6 +120,9 @@ class Separation(Result):
         from clusterval._display.score_plots import plot_separation
 
         return plot_separation(self, ax)
+
+    def _plots(self) -> list[Callable[[], Any]]:
+        return [self.plot] * bool(len(self.pairs))
 
     def _columns(self) -> Columns:
         pairs = {"cluster": self.pairs[:, 0], "neighbor": self.pairs[:, 1]}
@@ -158,6 +166,7 @@ class Links:
         return float(levels[first])
 
 
+@entry_point
 def separation(
     X: Any,
     labels: Any,
@@ -165,6 +174,7 @@ def separation(
     metric: Metric = "euclidean",
     noise_label: Any = None,
     rng: Any = None,
+    use_rep: str | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
     **metric_kwds: Any,
@@ -176,10 +186,10 @@ def separation(
 
     Parameters
     ----------
-    X : array-like or sparse matrix of shape (n, d)
+    X : array-like, sparse matrix or AnnData of shape (n, d)
         The points. A 1-D X is one feature.
     labels : array-like of shape (n,)
-        Each row's cluster.
+        Each row's cluster, or the name of a column of an AnnData's `obs`.
     metric : str or callable
         With "cosine" or "correlation", rows are taken at unit length; with "precomputed", X holds
         distances. Under any other, valleys are sought among the features.
@@ -187,6 +197,8 @@ def separation(
         The label of noise, if it is not -1.
     rng : int or numpy.random.Generator, optional
         Seeds the samples of rows. By default the seed is fixed.
+    use_rep : str, optional
+        If X is an AnnData: "X" or a key of `obsm` (default: "X_pca" if there is one).
     n_jobs, progress : int and bool, optional
         Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
     **metric_kwds
@@ -254,8 +266,8 @@ def joined_notes(pairs: NDArray[Any]) -> Iterator[str]:
     """Name pairs of clusters, of shape (m, 2), that are not apart."""
     if len(pairs):
         yield (
-            f"Not apart: clusters {first_few([f'{a} and {b}' for a, b in pairs])}. The rows do not "
-            "clearly thin out between them, so each pair may be one cloud cut in two. "
+            f"{NOT_APART}: clusters {first_few([f'{a} and {b}' for a, b in pairs])}. The rows do "
+            "not clearly thin out between them, so each pair may be one cloud cut in two. "
             "separation() shows every pair of neighbours."
         )
 

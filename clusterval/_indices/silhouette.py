@@ -57,6 +57,8 @@ class ClusterSilhouettes(Result):
         The share of its points that are nearer to another cluster.
     """
 
+    _title = "Silhouette by cluster"
+
     names: NDArray[Any]
     sizes: Integers
     mean: Floats
@@ -104,6 +106,8 @@ class Silhouette(Result):
     notes : tuple of str
         Conventions that bear on the result.
     """
+
+    _title = "Silhouette"
 
     score: float
     exact: bool

@@ -1,11 +1,13 @@
 """AnnData as X: which of its matrices holds the points, and labels as names of `obs` columns."""
 
+import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Any, Self
 
 from clusterval._runtime.messages import first_few
+from clusterval.typing import Integers
 
 # The arguments with a value for each row, which may name a column of `obs` instead.
 PER_ROW = "labels", "reference", "sample_weight"
@@ -61,6 +63,25 @@ class Cells:
     def stored(self) -> Any:
         """The matrix as the AnnData holds it."""
         return self.adata.X if self.key == "X" else self.adata.obsm[self.key]
+
+    def take(self, positions: Integers) -> Self:
+        """Some of the cells, as a view."""
+        return replace(self, adata=self.adata[positions])
+
+    def like(self, points: Any) -> Self:
+        """An AnnData that holds only other points, of shape (m, d), under the same key."""
+        if self.key == "X":
+            return replace(self, adata=type(self.adata)(points, var=self.adata.var))
+        adata = type(self.adata)(shape=(len(points), 0))
+        adata.obsm[self.key] = points
+        return replace(self, adata=adata)
+
+    def copy(self) -> Any:
+        """An AnnData in memory that the user's function may change."""
+        with warnings.catch_warnings():
+            # A bootstrap resample repeats cells.
+            warnings.filterwarnings("ignore", "Observation names are not unique")
+            return self.adata.to_memory(copy=True)
 
     def with_obs_columns(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """A call's arguments, with the columns of `obs` in the place of their names."""

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,6 +16,7 @@ from clusterval._evaluate.report import Report
 from clusterval._indices.pair_counting import adjusted_rand
 from clusterval._indices.registry import INDICES, default_indices
 from clusterval._indices.separation import Separation, find_separation, joined_notes
+from clusterval._inputs.entry import entry_point
 from clusterval._inputs.noise import Noise
 from clusterval._inputs.partition import Partition
 from clusterval._selection.clusterer import Clusterer, draw_seed, sample_size
@@ -77,6 +78,8 @@ class KChoice(Result):
     notes : tuple of str
     """
 
+    _title = "How many clusters?"
+
     best_k: int
     best_split: int | None
     ks: Integers
@@ -109,6 +112,10 @@ class KChoice(Result):
 
         return plot_choice(self, ax)
 
+    def _plots(self) -> list[Callable[[], Any]]:
+        best = self.reports.get(self.best_k)
+        return [self.plot, *(best._plots() if best else [])]
+
     def _columns(self) -> Columns:
         return {"k": self.ks, **self.curves}
 
@@ -134,6 +141,7 @@ class KChoice(Result):
         ]
 
 
+@entry_point
 def choose_k(
     X: Any,
     clusterer: Any = None,
@@ -147,6 +155,7 @@ def choose_k(
     metric: Metric = "euclidean",
     noise_label: Any = None,
     rng: Any = None,
+    use_rep: str | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
     **metric_kwds: Any,
@@ -162,7 +171,7 @@ def choose_k(
 
     Parameters
     ----------
-    X : array-like or sparse matrix of shape (n, d)
+    X : array-like, sparse matrix or AnnData of shape (n, d)
         The points, or whatever a pipeline takes.
     clusterer : estimator or callable, optional
         An estimator with `n_clusters` or `n_components`, a pipeline that ends in one, or a
@@ -186,6 +195,8 @@ def choose_k(
         The label of noise, if it is not -1, in labels that you pass or that a function returns.
     rng : int or numpy.random.Generator, optional
         Seeds every draw, and each `random_state` of the estimator that is None.
+    use_rep : str, optional
+        If X is an AnnData: "X" or a key of `obsm` (default: "X_pca" if there is one).
     n_jobs, progress : int and bool, optional
         Parallel fits (default: one a core), and whether to show a bar (default: after two seconds).
     **metric_kwds

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from clusterval._inputs.annotated import Cells
 from clusterval._inputs.labels import encode_labels
 from clusterval._inputs.noise import Noise
 from clusterval._inputs.partition import Partition
@@ -111,7 +112,8 @@ class Clusterer:
         with blamed_on(k, where):
             n = n_rows(X)
             if self.is_function:
-                model, X = self.template, X if spare else copy.deepcopy(X)
+                model = self.template
+                X = X.copy() if isinstance(X, Cells) else X if spare else copy.deepcopy(X)
                 labels = model(X) if k is None else model(X, k)
             else:
                 model = self._seeded(seed, {self.k_parameter: k} if self.k_parameter else {})

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clusterval._display.result import Columns, Result, Section
+from clusterval._inputs.entry import entry_point
 from clusterval._inputs.partition import Partition
 from clusterval._inputs.points import check_points
 from clusterval._runtime.threads import one_thread
@@ -47,6 +48,8 @@ class Gap(Result):
     notes : tuple of str
     """
 
+    _title = "Gap statistic"
+
     ks: Integers
     gap: Floats
     se: Floats
@@ -78,6 +81,7 @@ class Gap(Result):
         return [Section(headline, self._columns()), Section("", picks)]
 
 
+@entry_point
 def gap_statistic(
     X: Any,
     clusterer: Any = None,
@@ -87,6 +91,7 @@ def gap_statistic(
     box: BoxKind = "pca",
     rule: str = "Tibs2001SEmax",
     rng: Any = None,
+    use_rep: str | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> Gap:
@@ -94,7 +99,7 @@ def gap_statistic(
 
     Parameters
     ----------
-    X : array-like or sparse matrix of shape (n, d)
+    X : array-like, sparse matrix or AnnData of shape (n, d)
         The points, or whatever a pipeline takes.
     clusterer : estimator or callable, optional
         An estimator with `n_clusters` or `n_components`, a pipeline that ends in one, or a
@@ -110,6 +115,8 @@ def gap_statistic(
         standard error below that of the next.
     rng : int or numpy.random.Generator, optional
         Seeds every draw, and each `random_state` of the estimator that is None.
+    use_rep : str, optional
+        If X is an AnnData: "X" or a key of `obsm` (default: "X_pca" if there is one).
     n_jobs, progress : int and bool, optional
         Parallel fits (default: one a core), and whether to show a bar (default: after two seconds).
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from clusterval._display.result import Columns, Result, Section
 from clusterval._indices.contingency import Contingency
+from clusterval._inputs.entry import entry_point
 from clusterval._inputs.labels import encode_labels
 from clusterval._inputs.noise import Noise
 from clusterval._inputs.partition import Partition
@@ -41,6 +42,8 @@ class PredictionStrength(Result):
     notes : tuple of str
     """
 
+    _title = "Prediction strength"
+
     ks: Integers
     strength: Floats
     sd: Floats
@@ -66,6 +69,7 @@ class PredictionStrength(Result):
         return [Section(headline, self._columns())]
 
 
+@entry_point
 def prediction_strength(
     X: Any,
     clusterer: Any = None,
@@ -74,6 +78,7 @@ def prediction_strength(
     n_splits: int = 50,
     cutoff: float = 0.8,
     rng: Any = None,
+    use_rep: str | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> PredictionStrength:
@@ -85,7 +90,7 @@ def prediction_strength(
 
     Parameters
     ----------
-    X : array-like or sparse matrix of shape (n, d)
+    X : array-like, sparse matrix or AnnData of shape (n, d)
         The points, or whatever a pipeline takes.
     clusterer : estimator or callable, optional
         An estimator with `n_clusters` or `n_components`, a pipeline that ends in one, or a
@@ -98,6 +103,8 @@ def prediction_strength(
         The strength that `best_k` must reach.
     rng : int or numpy.random.Generator, optional
         Seeds every draw, and each `random_state` of the estimator that is None.
+    use_rep : str, optional
+        If X is an AnnData: "X" or a key of `obsm` (default: "X_pca" if there is one).
     n_jobs, progress : int and bool, optional
         Parallel fits (default: one a core), and whether to show a bar (default: after two seconds).
 

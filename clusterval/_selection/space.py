@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from clusterval._backend import InMemory
 from clusterval._evaluate.evaluate import Evaluator
 from clusterval._indices.silhouette import Precision
+from clusterval._inputs.annotated import Cells, points_in
 from clusterval._inputs.containers import (
     as_array,
     check_container,
@@ -48,7 +49,9 @@ class Rows:
     @classmethod
     def of(cls, X: Any, clusterer: Clusterer, precomputed: bool = False) -> Self:
         """Check X, unless it is for a pipeline or a function, which may want text or columns."""
-        refuse_dask(X, "X")
+        if isinstance(X, Cells) and clusterer.is_function and not precomputed:
+            return cls(X)
+        refuse_dask(X := points_in(X), "X")
         if X is None:
             raise ValueError("X is None, so there is nothing to cluster")
         is_raw = clusterer.is_pipeline or clusterer.is_function
@@ -78,6 +81,8 @@ class Rows:
 
     def take(self, positions: NDArray[np.intp]) -> Any:
         """The rows at these positions; of a matrix of pairs, those columns too."""
+        if isinstance(self.values, Cells):
+            return self.values.take(positions)
         if self.is_pairs:
             return getattr(self.values, "iloc", self.values)[np.ix_(positions, positions)]
         return take_rows(self.values, positions)
@@ -91,6 +96,8 @@ class Rows:
         from scipy.spatial.distance import cdist
 
         kind = type(self.values)
+        if kind is Cells:
+            return self.values.like(points)
         if self.is_pairs:
             return kind(cdist(points, points)) if hasattr(kind, "iloc") else cdist(points, points)
         if is_sparse(self.values):

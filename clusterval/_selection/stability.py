@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from clusterval._display.result import Columns, Result, Section
 from clusterval._indices.contingency import Contingency
 from clusterval._indices.pair_counting import adjusted_rand
+from clusterval._inputs.entry import entry_point
 from clusterval._inputs.labels import encode_labels
 from clusterval._inputs.noise import Noise
 from clusterval._inputs.pairing import check_alignment, check_lengths
@@ -56,6 +57,8 @@ class Stability(Result):
     notes : tuple of str
     """
 
+    _title = "Are the clusters stable?"
+
     names: NDArray[Any]
     sizes: Integers
     jaccard: Floats
@@ -91,6 +94,7 @@ class Stability(Result):
         return [Section(headline, self._columns())]
 
 
+@entry_point
 def stability(
     X: Any,
     clusterer: Any,
@@ -102,6 +106,7 @@ def stability(
     fraction: float | None = None,
     precomputed: bool = False,
     rng: Any = None,
+    use_rep: str | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> Stability:
@@ -109,7 +114,7 @@ def stability(
 
     Parameters
     ----------
-    X : array-like or sparse matrix of shape (n, d)
+    X : array-like, sparse matrix or AnnData of shape (n, d)
         The points, or whatever a pipeline takes.
     clusterer : estimator or callable
         An estimator, a pipeline that ends in one, or a function ``f(X)`` that returns labels.
@@ -130,6 +135,8 @@ def stability(
         `affinity` is "precomputed" implies it.
     rng : int or numpy.random.Generator, optional
         Seeds every draw, and each `random_state` of the estimator that is None.
+    use_rep : str, optional
+        If X is an AnnData: "X" or a key of `obsm` (default: "X_pca" if there is one).
     n_jobs, progress : int and bool, optional
         Parallel fits (default: one a core), and whether to show a bar (default: after two seconds).
 

@@ -1,7 +1,7 @@
 """Is there more than one group? Or, on request: would uniform data score this well?"""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,6 +13,7 @@ from clusterval._display.result import Columns, Result, Section, cell_text
 from clusterval._indices.registry import INDICES, default_indices, find_index
 from clusterval._indices.separation import Separation, find_separation
 from clusterval._inputs.data import check_data
+from clusterval._inputs.entry import entry_point
 from clusterval._inputs.noise import Noise
 from clusterval._runtime.messages import counted
 from clusterval._runtime.threads import Runner, one_thread
@@ -44,6 +45,8 @@ class StructureTest(Result):
     notes : tuple of str
     """
 
+    _title = "Are there clusters?"
+
     pvalue: float
     against: str
     statistic: float
@@ -63,6 +66,13 @@ class StructureTest(Result):
         from clusterval._display.score_plots import plot_structure
 
         return plot_structure(self, ax)
+
+    def _plots(self) -> list[Callable[[], Any]]:
+        has_valley = self.separation is not None and len(self.separation.pairs) > 0
+        return [self.plot] * (self.box is not None or has_valley)
+
+    def _verdict(self) -> list[str]:
+        return [section.title for section in self._sections()]
 
     def _columns(self) -> Columns:
         if self.separation is not None:
@@ -85,6 +95,7 @@ class StructureTest(Result):
         return [Section(f"{text}.")]
 
 
+@entry_point
 def structure_test(
     X: Any,
     clusterer: Any,
@@ -96,6 +107,7 @@ def structure_test(
     metric: Metric = "euclidean",
     noise_label: Any = None,
     rng: Any = None,
+    use_rep: str | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
     **metric_kwds: Any,
@@ -107,7 +119,7 @@ def structure_test(
 
     Parameters
     ----------
-    X : array-like or sparse matrix of shape (n, d)
+    X : array-like, sparse matrix or AnnData of shape (n, d)
         The points, or whatever a pipeline takes.
     clusterer : estimator or callable
         An estimator, a pipeline that ends in one, or a function ``f(X)`` that returns labels.
@@ -126,6 +138,8 @@ def structure_test(
         The label of noise, if it is not -1, in labels that you pass or that a function returns.
     rng : int or numpy.random.Generator, optional
         Seeds every draw, and each `random_state` of the estimator that is None.
+    use_rep : str, optional
+        If X is an AnnData: "X" or a key of `obsm` (default: "X_pca" if there is one).
     n_jobs, progress : int and bool, optional
         Parallel fits (default: one a core), and whether to show a bar (default: after two seconds).
     **metric_kwds

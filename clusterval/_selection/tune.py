@@ -12,6 +12,7 @@ from clusterval._display.result import jsonable
 from clusterval._evaluate.compare import Comparison, choose_judges, judge, leader, ranks_of
 from clusterval._evaluate.evaluate import choose_indices
 from clusterval._indices.registry import MOSTLY_NOISE
+from clusterval._inputs.entry import entry_point
 from clusterval._inputs.noise import Noise
 from clusterval._inputs.pairing import check_alignment, check_lengths
 from clusterval._inputs.partition import Partition
@@ -39,6 +40,8 @@ class Tuning(Comparison):
         If it was asked for, each setting's mean ARI over resamples.
     """
 
+    _title = "Which settings are best?"
+
     params: dict[str, dict[str, Any]]
     labelings: dict[str, NDArray[Any]]
     stability: dict[str, float]
@@ -62,6 +65,7 @@ class Tuning(Comparison):
         return list(self.stability.values()) if name == "stability" else super()._scores(name)
 
 
+@entry_point
 def tune(
     X: Any,
     clusterer: Any,
@@ -75,6 +79,7 @@ def tune(
     metric: Metric = "euclidean",
     noise_label: Any = None,
     rng: Any = None,
+    use_rep: str | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
     **metric_kwds: Any,
@@ -83,7 +88,7 @@ def tune(
 
     Parameters
     ----------
-    X : array-like or sparse matrix of shape (n, d)
+    X : array-like, sparse matrix or AnnData of shape (n, d)
         The points, or whatever a pipeline takes.
     clusterer : estimator or callable
         An estimator, a pipeline that ends in one, or a function ``f(X, **setting)`` that returns
@@ -106,6 +111,8 @@ def tune(
         The label of noise, if it is not -1, in labels that you pass or that a function returns.
     rng : int or numpy.random.Generator, optional
         Seeds every draw, and each `random_state` of the estimator that is None.
+    use_rep : str, optional
+        If X is an AnnData: "X" or a key of `obsm` (default: "X_pca" if there is one).
     n_jobs, progress : int and bool, optional
         Parallel fits (default: one a core), and whether to show a bar (default: after two seconds).
     **metric_kwds
