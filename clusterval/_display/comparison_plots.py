@@ -180,7 +180,8 @@ def plot_tree(result: Comparison, ax: Any = None) -> Any:
     _draw_edges(ax, levels, shared, places)
     _draw_nodes(ax, levels, places)
     ax.set(xlim=(-0.9, width - 0.1), ylim=(len(levels) - 0.45, -0.55), xticks=[])
-    names = [f"{name} (k={report.k})" for name, report in zip(order, reports, strict=True)]
+    ks = [f"k={report.k}" for report in reports]
+    names = [k if str(name) == k else f"{name} ({k})" for name, k in zip(order, ks, strict=True)]
     canvas.name_ticks(ax.yaxis, np.arange(len(levels)), names)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)

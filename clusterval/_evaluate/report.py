@@ -7,7 +7,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from clusterval._display.result import Columns, Result, Section, jsonable
+from clusterval._display.result import Columns, Result, Section, cell_text, jsonable
 from clusterval._evaluate import notes
 from clusterval._indices.contingency import Contingency
 from clusterval._indices.estimate import SilhouetteEstimate
@@ -110,12 +110,12 @@ class Report(Result):
     def _verdict(self) -> list[str]:
         """The silhouette in words, the clusters that are not apart, and the scores."""
         scores = [
-            f"{INDICES[name].title} {score:.3g}"
+            f"{INDICES[name].title} {cell_text(score)}"
             + f" on {percent(self._kept(name))} of the rows" * (self._kept(name) < 1)
             for name, score in self.scores.items()
         ]
         found = [note for note in self.notes if note.startswith(NOT_APART)]
-        lines = [*found, f"{self._headline()}.", f"{'; '.join(scores)}." * bool(scores)]
+        lines = [*found, f"{self._headline()}.", f"Scores: {'; '.join(scores)}." * bool(scores)]
         return [line for line in (notes.silhouette_verdict(self.silhouette), *lines) if line]
 
     def _plots(self) -> list[Callable[[], Any]]:

@@ -137,3 +137,31 @@ def test_the_deciding_index_is_marked():
     result = RESULTS["comparison"]()
     titles = dict(zip(result.ranks, (ax.get_title() for ax in result.plot().axes), strict=True))
     assert [index for index, title in titles.items() if title == "decides"] == [result.by]
+
+
+@pytest.mark.parametrize("kind", RESULTS)
+def test_every_plot_has_a_title(kind):
+    figure = RESULTS[kind]().plot()
+    assert figure.get_suptitle() or figure.axes[0].get_title()
+
+
+def test_the_silhouette_plot_gives_sizes_and_means():
+    result = cv.silhouette(X[5:], CODES[5:])
+    beside = result.plot().axes[0].child_axes[0]
+    means = result.clusters.mean
+    assert tick_texts(beside.yaxis) == [f"{n}: {means[i]:.2f}" for i, n in enumerate([18, 18, 19])]
+
+
+def test_noise_is_off_the_diagonal():
+    ax = cv.contingency(list("aabbbcc"), [5, 5, -1, -1, -1, -1, 5]).plot().axes[0]
+    assert tick_texts(ax.xaxis) == ["5", "-1 (noise)"]
+    assert_allclose(ax.images[0].get_array(), [[1, 0, 0, 0], [0, 0, 0, 1], [0.5, 0, 0, 0.5]])
+
+
+def test_a_notebook_that_shows_a_figure_does_not_show_it_again(monkeypatch):
+    figure = RESULTS["report"]().plot()
+    figure._repr_html_()
+    assert pyplot.get_fignums() == [figure.number]
+    monkeypatch.setattr(pyplot, "get_backend", lambda: "module://matplotlib_inline.backend_inline")
+    figure._repr_html_()
+    assert pyplot.get_fignums() == []

@@ -17,7 +17,7 @@ from clusterval.exceptions import MissingExtraError
 ROOT = Path(__file__).resolve().parents[2]
 PACKAGE = Path(clusterval.__file__).parent
 OPTIONAL = {"dask", "distributed", "matplotlib", "pandas", "polars", "pyarrow", "sklearn", "zarr"}
-OPTIONAL |= {"joblib", "threadpoolctl"}
+OPTIONAL |= {"anndata", "joblib", "networkx", "threadpoolctl"}
 # A block of code, and the block after it if that shows what it prints.
 BLOCK = re.compile(r"```(?:python|pycon)\n(.*?)```(?:\s*```text\n(.*?)```)?", re.S)
 # What the bare expressions of each page come to, where it does not show that. These were computed
