@@ -36,15 +36,14 @@ def plot_profiles(result: ClusterProfiles, ax: Any = None) -> Any:
     canvas.name_ticks(ax.yaxis, np.arange(len(features)), result.features[features])
     ax.figure.colorbar(image, ax=ax, label="effect, against the other clusters", aspect=30)
     if is_written:
-        style = {"ha": "center", "va": "center", "size": 8, "parse_math": False, "usetex": False}
+        style = {"ha": "center", "va": "center", "size": 8, **canvas.AS_TYPED}
         for i, j in np.argwhere(~np.isnan(effects)):
             color = "white" if abs(effects[i, j]) > 0.6 else "black"
             ax.text(j, i, _cell_text(result, clusters[j], features[i]), color=color, **style)
     (k, d), title = result.effects.shape, "What sets each cluster apart"
     parts = [f"the strongest {len(features)} of {d:,} features"] * (len(features) < d)
     parts += [f"the largest {len(clusters)} of {k:,} clusters"] * (len(clusters) < k)
-    ax.set_title(f"{title}\n({'; '.join(parts)})" if parts else title)
-    return ax.figure
+    return canvas.titled(ax, f"{title}\n({'; '.join(parts)})" if parts else title)
 
 
 def _strongest(result: ClusterProfiles, clusters: NDArray[np.intp]) -> NDArray[np.intp]:
@@ -58,6 +57,4 @@ def _cell_text(result: ClusterProfiles, cluster: int, feature: int) -> str:
     mean, category = result.means[cluster, feature], result.categories[cluster, feature]
     if category is None:
         return f"{mean:,.0f}" if 100 <= abs(mean) < 1e7 else f"{mean:.3g}"
-    name = " ".join(str(category).splitlines())
-    name = name if len(name) <= CELL_CHARACTERS else f"{name[: CELL_CHARACTERS - 1]}…"
-    return f"{name}\n{percent(mean)}"
+    return f"{canvas.shortened(category, CELL_CHARACTERS)}\n{percent(mean)}"

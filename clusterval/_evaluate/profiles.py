@@ -10,8 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clusterval._display.result import Columns, Result, Section, cell_text
+from clusterval._inputs.annotated import Cells
 from clusterval._inputs.columns import Feature, read_features
 from clusterval._inputs.containers import refuse_dask
+from clusterval._inputs.entry import entry_point
 from clusterval._inputs.labels import encode_labels
 from clusterval._inputs.noise import Noise
 from clusterval._inputs.pairing import check_alignment, check_lengths
@@ -61,6 +63,8 @@ class ClusterProfiles(Result):
         What was left out.
     """
 
+    _title = "What makes each cluster?"
+
     names: NDArray[Any]
     sizes: Integers
     features: NDArray[Any]
@@ -97,6 +101,13 @@ class ClusterProfiles(Result):
     def _order(self) -> NDArray[np.intp]:
         """Shape (k, d): each cluster's features, strongest first, and those with no effect last."""
         return np.argsort(-np.abs(self.effects), axis=1, kind="stable")
+
+    def _verdict(self) -> list[str]:
+        tops = list(self.top_features.items())[:SHOWN_CLUSTERS]
+        lines = [
+            f"Cluster {name} differs most in {first_few(top[:3])}." for name, top in tops if top
+        ]
+        return [*super()._verdict(), *lines]
 
     def _columns(self) -> Columns:
         values = {
@@ -136,6 +147,7 @@ class ClusterProfiles(Result):
         return Section(title, dict(zip(headings, zip(*lines, strict=True), strict=True)))
 
 
+@entry_point
 def cluster_profiles(
     X: Any,
     labels: Any,
@@ -143,6 +155,7 @@ def cluster_profiles(
     feature_names: Any = None,
     noise: NoisePolicy | None = None,
     noise_label: Any = None,
+    use_rep: str = "X",
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> ClusterProfiles:
@@ -154,15 +167,17 @@ def cluster_profiles(
 
     Parameters
     ----------
-    X : data frame, array-like or sparse matrix of shape (n, d)
+    X : data frame, array-like, sparse matrix or AnnData of shape (n, d)
         Numbers, booleans, categories or text. Missing values are skipped. These need not be the
         features that were clustered.
     labels : array-like of shape (n,)
-        Each row's cluster.
+        Each row's cluster, or the name of a column of an AnnData's `obs`.
     feature_names : sequence of d names, optional
         By default the names of X's columns, or else their positions.
     noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
         What becomes of noise rows, which by default are left out, and their label if not -1.
+    use_rep : str
+        If X is an AnnData: "X", whose features are the genes, or a key of `obsm`.
     n_jobs, progress : int and bool, optional
         Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
 
@@ -180,8 +195,10 @@ def cluster_profiles(
     >>> profiles.effects.round(2).tolist()
     [[-0.24, 1.0], [0.24, 1.0]]
     """
-    refuse_dask(X, "X")
     check_alignment(X=X, labels=labels)
+    if isinstance(X, Cells):
+        X, feature_names = X.matrix, X.columns if feature_names is None else feature_names
+    refuse_dask(X, "X")
     with Runner(n_jobs, progress) as runner:
         rule = Noise(noise, noise_label)
         marked = rule.marked(encode_labels(labels, "labels", runner))

@@ -20,6 +20,7 @@ PARTS = {
     "dispersion": lambda: cv.dispersion(X, NAMES[CODES]),
     "matching": lambda: cv.contingency(NAMES[CODES], CODES).matching(),
     "best": lambda: cv.contingency(NAMES[CODES], CODES).best_clusters(),
+    "profiles": lambda: cv.cluster_profiles(X, NAMES[CODES], feature_names=NAMES),
     "no plot": lambda: cv.evaluate(X, NAMES[CODES], indices="dunn"),
     "labels alone": lambda: cv.compare(None, {"<b>": CODES, "b": CODES % 2}),
     "one cluster": lambda: cv.structure_test(X, lambda X: np.zeros(len(X))),

@@ -119,6 +119,12 @@ def test_a_backed_file(adata, tmp_path):
     assert score == pytest.approx(cv.silhouette_score(COUNTS, CODES), 1e-5)
 
 
+def test_profiles_are_of_the_genes(adata):
+    top = cv.cluster_profiles(adata, "cell_type").top_features
+    assert [top[name][0] for name in "abc"] == ["gene0", "gene1", "gene2"]
+    assert cv.cluster_profiles(adata, CODES, use_rep="X_umap").features[1] == "X_umap[1]"
+
+
 def test_estimators_get_the_points(adata):
     kmeans = pytest.importorskip("sklearn.cluster").KMeans(3, n_init=2)
     for call in [

@@ -17,7 +17,7 @@ SECTIONS = ["Parameters", "Returns", "Raises", "See Also", "Notes", "References"
 # Where a parameter means something else than in the other functions of the same family.
 OWN_MEANING = {
     "bcubed_score": ["beta"],
-    "cluster_profiles": ["X", "noise"],
+    "cluster_profiles": ["use_rep", "X", "noise"],
     "dbcv": ["metric", "noise"],
     "dbcv_score": ["metric", "noise"],
     "dunn_score": ["metric"],
