@@ -130,7 +130,7 @@ class Silhouette(Result):
 
     @property
     def macro_score(self) -> float:
-        """The mean over clusters."""
+        """The mean of the clusters' means, in which a small cluster counts like a large one."""
         return float(self._rows.cluster_means().sum()) / self._k
 
     @cached_property
