@@ -173,13 +173,13 @@ CALLS = [
     (
         dense.BlockSums,
         BLOCKS | {"pairs": PAIRS},
-        "row_ids !sums pairs.weights pairs.targets.values",
+        "row_ids !sums pairs.weights pairs.targets.stored",
     ),
     (general.BlockSums, BLOCKS | {"pairs": MIXED_PAIRS}, f"row_ids !sums pairs.factors {IN_MIXED}"),
     (dense.Nearest, NEAREST | {"pairs": PAIRS}, IN_NEAREST),
     (general.Nearest, NEAREST | {"pairs": MIXED_PAIRS}, f"{IN_NEAREST} pairs.weights"),
     (dense.Rivals, {"centroids": ROWS, "scatters": np.ones(6)}, "scatters"),
-    (dense.Products, {"left": ROWS, "right": ROWS}, "left.values right.values"),
+    (dense.Products, {"left": ROWS, "right": ROWS}, "left.stored right.stored"),
     (dense.Candidates, PRUNING | {"codes": CODES}, "codes ceilings.nearest bounds.shapes"),
     (dense.Refine, PRUNING | {"candidates": MASK}, f"!candidates ceilings.neighbor {IN_BOUNDS}"),
     (

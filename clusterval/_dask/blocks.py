@@ -218,7 +218,7 @@ def _meet(
     excerpt = ClusteringSlice(Partition(codes, clusters, sizes), counts, first.k)
     points = first.points
     if first is not last:
-        points = replace(points, values=np.concatenate([first.values, last.values]))
+        points = replace(points, stored=np.concatenate([first.values, last.values]))
     measurer = measurer_for(points, excerpt, runner, "euclidean", (points.scale,))
     are_siblings = first is not last and first.span.first == last.span.first
     pruner = None if are_siblings else BlockPruner(points, codes, blocks, shapes)

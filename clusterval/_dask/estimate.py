@@ -282,7 +282,7 @@ def _sum_distances(chunk: Any, codes: Codes, model: GlobalMoments, queries: Quer
     """For each true cell of `candidates`, in order, the sum over the cluster's rows here."""
     runner, (k, n_queries) = one_thread(), queries.candidates.shape
     points, partition = model.points(chunk, codes), _numbered(codes, k)
-    points = replace(points, values=np.concatenate([points.values, queries.values]))
+    points = replace(points, stored=np.concatenate([points.values, queries.values]))
     members = group_rows(partition, runner)
     asking = Groups(len(codes) + np.arange(n_queries), np.array([0, n_queries]))
     n, n_needs = len(members.rows), int(np.count_nonzero(queries.candidates))

@@ -170,4 +170,4 @@ def _check_underflow(chunk: Any, codes: Codes, model: GlobalMoments) -> None:
 
 
 def _take(chunk: Any, rows: Integers) -> NDArray[Any]:
-    return check_points(chunk, one_thread()).values[rows]
+    return check_points(chunk, one_thread()).take(rows)

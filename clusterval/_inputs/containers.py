@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from numbers import Number
 from typing import Any
 
@@ -11,6 +12,8 @@ from numpy.typing import NDArray
 from clusterval._runtime.messages import called_function
 
 ARRAY_PROTOCOLS = "__array__", "__array_interface__", "__array_struct__"
+# Below this many rows, copying a column is quicker than asking its table for a view of it.
+FEW_ROWS = 2048
 
 
 def as_array(value: Any, argument: str, dtype: Any = None) -> NDArray[Any]:
@@ -98,6 +101,33 @@ def _may_hold_numbers(kind: Any) -> bool:
         tests = types.is_integer, types.is_floating, types.is_boolean, types.is_decimal
         return any(test(kind) for test in tests)
     return kind.kind in "biufO"
+
+
+def table_in_place(X: Any) -> NDArray[Any] | list[NDArray[Any]] | None:
+    """A table's own memory, as one matrix or as a list of columns. None if numpy cannot view it.
+
+    A table with very few rows may be copied, which is quicker than taking it apart.
+    """
+    if is_a(X, "pandas", "DataFrame") and X.shape[1]:
+        types = set(X.dtypes.to_numpy())
+        if not all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in types):
+            return None
+        if len(types) == 1 and (len(X) < FEW_ROWS or _is_one_matrix(X)):
+            return X.to_numpy()
+        return None if len(X) < FEW_ROWS else [column.to_numpy() for _, column in X.items()]
+    with suppress(RuntimeError, ValueError):  # How each says that a column would be copied.
+        if is_a(X, "polars", "DataFrame") and len(X) >= FEW_ROWS:
+            return [column.to_numpy(allow_copy=False) for column in X.get_columns()] or None
+        if is_a(X, "pyarrow", "Table", "RecordBatch") and len(X) >= FEW_ROWS:
+            [batch] = X.to_batches() if hasattr(X, "to_batches") else [X]
+            return [column.to_numpy(zero_copy_only=True) for column in batch.columns] or None
+    return None
+
+
+def _is_one_matrix(frame: Any) -> bool:
+    """Whether `to_numpy` gives a view. If it joined columns, two calls would share nothing."""
+    row = frame.iloc[:1]
+    return bool(np.may_share_memory(row.to_numpy(), row.to_numpy()))
 
 
 def take_rows(container: Any, positions: NDArray[np.intp]) -> Any:

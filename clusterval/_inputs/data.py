@@ -22,6 +22,7 @@ from clusterval._inputs.points import (
     check_sparse,
     is_sparse,
 )
+from clusterval._kernels.arguments import Rows, Stored
 from clusterval._runtime.threads import Runner, one_thread
 from clusterval.exceptions import UndefinedScoreError
 from clusterval.typing import Integers, Metric
@@ -65,22 +66,28 @@ class MetricData:
 
     @property
     def values(self) -> Any:
-        """The array as stored: dense or CSR features, or distances that are not yet checked."""
+        """Dense or CSR features, or distances that are not yet checked. See `Rows.values`."""
         return self.rows.values
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of `values`, without the copy that those may take."""
+        return (self.rows if isinstance(self.rows, Points) else self.values).shape
 
     @property
     def n(self) -> int:
         """The number of rows."""
-        return self.rows.n if isinstance(self.rows, DistanceMatrix) else self.values.shape[0]
+        return self.rows.n if isinstance(self.rows, DistanceMatrix) else self.shape[0]
 
     @property
     def d(self) -> int:
         """The number of features."""
-        return self.values.shape[1]
+        return self.shape[1]
 
     def take(self, positions: Integers) -> Any:
         """A few rows of features."""
-        return self.values[positions]
+        rows = self.rows
+        return rows.take(positions) if isinstance(rows, Points) else self.values[positions]
 
     def shared(self) -> Self:
         """The same data, set to keep what does not depend on the labels."""
@@ -129,16 +136,14 @@ def check_data(X: Any, runner: Runner, metric: Metric = "euclidean", **options: 
     else:
         data = check_sparse(X) if is_sparse(X) else check_incomplete(X, runner, **options)
         metric, options = metric if isinstance(data, IncompletePoints) else "euclidean", {}
-    if isinstance(data, Points) and looks_like_distances(data.values):
+    if isinstance(data, Points) and looks_like_distances(data.stored):
         raise ValueError(
             "X is square, symmetric and zero on its diagonal, so it holds distances, not features. "
             "Pass metric='precomputed' where that is an option, and otherwise the features that "
             "the distances came from. If these really are features, add a column of zeros"
         )
     if isinstance(metric, str):
-        return MetricData(
-            data, metric, check_feature_options(metric, options, data.values.shape[1])
-        )
+        return MetricData(data, metric, check_feature_options(metric, options, MetricData(data).d))
     return MetricData(data, metric, options, _original(X, data.values))
 
 
@@ -196,17 +201,19 @@ def _complete(X: Any) -> NDArray[Any]:
     return rows.toarray()
 
 
-def looks_like_distances(values: NDArray[np.floating[Any]]) -> bool:
+def looks_like_distances(values: Stored) -> bool:
     """Whether features are square and zero on the diagonal, and a few rows match their columns."""
-    n, d = values.shape
+    points = Rows(values)
+    n, d = points.shape
     if n != d or n < 3:
         return False
-    step = max(n // PROBED_ROWS, 1)
-    rows, columns = values[::step], values[:, ::step].T
+    probed = slice(None, None, max(n // PROBED_ROWS, 1))
+    rows, columns = points.take(probed), points.view(slice(None), probed).T
     slack = 1e-6 * float(rows.max())
     return bool(
         min(rows.min(), columns.min()) >= -slack
         and 2 * np.count_nonzero(rows) > rows.size
-        and np.abs(values.diagonal()).max() <= slack
         and np.abs(rows - columns).max() <= slack
+        and np.abs(rows[:, probed].diagonal()).max() <= slack
+        and np.abs(points.values.diagonal()).max() <= slack
     )

@@ -1,12 +1,15 @@
-"""The rows of X, in any container, become checked `Points`, with at most one copy.
+"""The rows of X, in any container, become checked `Points`, in place or with one copy.
 
 Sparse rows and rows with missing values have classes of their own.
 """
 
 import math
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
+from mmap import mmap
 from numbers import Real
 from typing import Any
 
@@ -18,8 +21,9 @@ from clusterval._inputs.containers import (
     check_container,
     column_names,
     refuse_dask,
+    table_in_place,
 )
-from clusterval._kernels.arguments import Rows
+from clusterval._kernels.arguments import CHUNK, Rows, Stored, is_readable
 from clusterval._runtime.machine import kernels
 from clusterval._runtime.messages import RowError
 from clusterval._runtime.threads import Runner
@@ -30,8 +34,6 @@ from clusterval.typing import Floats, Mask
 TOP_EXPONENT = {"float32": 48, "float64": 200}
 # A value more than 2 ** this below the largest may have differences whose squares underflow.
 SAFE_SPAN = {"float32": 74, "float64": 600}
-# Values converted at a time: small enough for the cache, and for Ctrl-C to be heard.
-CHUNK = 1 << 17
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,21 +47,37 @@ class Points(Rows):
     is_copy: bool = True
     """Whether these rows take up the memory allowed for a copy of X, or are the user's own."""
 
+    @cached_property
+    def turned(self) -> "Points | None":
+        """A row-major copy, if these are held by columns and are not a memory-mapped file."""
+        stored = self.stored
+        is_row_major = isinstance(stored, np.ndarray) and stored.strides[1] == stored.itemsize
+        if is_row_major or self.shape[1] == 1 or any(map(_is_mapped, self.arrays)):
+            return None
+        common = np.result_type(*{array.dtype for array in self.arrays})
+        copy = self.values if common == self.dtype else self.copied(common)
+        return replace(self, stored=copy, is_copy=True)
+
+
+def _is_mapped(array: Any) -> bool:
+    while isinstance(array, np.ndarray | memoryview):
+        array = array.base if isinstance(array, np.ndarray) else array.obj
+    return isinstance(array, mmap)
+
 
 def check_points(X: Any, runner: Runner) -> Points:
-    """Convert X only if it must be, refuse what is not finite, and choose its scale."""
-    values, precision = as_matrix(X)
-    is_copy = not (isinstance(X, np.ndarray) and np.may_share_memory(values, X))
-    scaling = choose_scale(*magnitude_range(values, runner), precision)
-    return Points(values, *scaling, is_copy=is_copy)
+    """Copy X only if it must be, refuse what is not finite, and choose its scale."""
+    stored, precision, is_copy = _read(X)
+    scaling = choose_scale(*magnitude_range(stored, runner), precision)
+    return Points(stored, *scaling, is_copy=is_copy)
 
 
-def magnitude_range(values: NDArray[np.floating[Any]], runner: Runner) -> tuple[float, float]:
+def magnitude_range(stored: Stored, runner: Runner) -> tuple[float, float]:
     """The least magnitude other than 0, and the largest. What is not finite is refused."""
-    magnitudes = runner.run(kernels("moments").Magnitudes(Rows(values))).magnitudes
+    magnitudes = runner.run(kernels("moments").Magnitudes(Rows(stored))).magnitudes
     largest = float(magnitudes.max())
     if not math.isfinite(largest):
-        raise _first_not_finite(values)
+        raise _first_not_finite(Rows(stored))
     return float(magnitudes.min(where=magnitudes > 0, initial=largest)), largest
 
 
@@ -75,6 +93,12 @@ def choose_scale(least: float, largest: float, precision: str) -> tuple[float, s
 
 def as_matrix(X: Any) -> tuple[NDArray[np.floating[Any]], str]:
     """X as C-contiguous floats, and the type in which its pairs should be measured."""
+    stored, precision, _ = _read(X)
+    return Rows(stored).values, precision
+
+
+def _read(X: Any) -> tuple[Stored, str, bool]:
+    """X as kernels can read it, the type in which to measure pairs, and whether it was copied."""
     refuse_dask(X[0] if isinstance(X, list | tuple) and X else X, "X")
     if isinstance(X, np.ma.MaskedArray) and X.mask.any():
         row = int(np.nonzero(X.mask)[0][0])
@@ -82,23 +106,36 @@ def as_matrix(X: Any) -> tuple[NDArray[np.floating[Any]], str]:
     if type(X) is not np.ndarray:
         check_container(X, "X")
         check_column_types(X)
-    if not isinstance(X, list | tuple) and not hasattr(X, "columns"):
+    given = X
+    if isinstance(X, np.ndarray) or not (isinstance(X, list | tuple) or hasattr(X, "columns")):
         X = np.asarray(X)
         if X.ndim == 0:
             raise ValueError(f"X must be a table of numbers, not {type(X.item()).__name__}")
     if len(X) == 0:
         raise ValueError("X has no rows")
-    first = _rows(X, 0, 1) if not isinstance(X, np.ndarray) else _numeric(X[:1], 0)
-    precision = "float32" if first.dtype.kind == "f" and first.itemsize <= 4 else "float64"
+    if isinstance(X, np.ndarray):
+        _numeric(X[:1], 0)
+        stored: Stored | None = X.reshape(len(X), -1)
+    else:
+        stored = table_in_place(X)
+    if stored is None or not all(map(is_readable, arrays := Rows(stored).arrays)):
+        return *_converted(X), True
+    is_copy = isinstance(X, np.ndarray) and not isinstance(given, np.ndarray) and X.flags.owndata
+    return stored, _precision({array.dtype for array in arrays}), is_copy
+
+
+def _precision(dtypes: Iterable[Any]) -> str:
+    """The type in which to measure pairs of values of these types."""
+    is_single = all(d.kind == "f" and getattr(d, "subtype", d).itemsize <= 4 for d in dtypes)
+    return "float32" if is_single else "float64"
+
+
+def _converted(X: Any) -> tuple[NDArray[np.floating[Any]], str]:
+    """A copy of X as C-contiguous floats, made a few rows at a time, and its `_precision`."""
+    first = _rows(X, 0, 1)
+    precision = _precision([first.dtype])
     # Small integers are stored exactly in float32, and measured in float64.
     storage = "float32" if first.itemsize <= 2 else precision
-    if (
-        isinstance(X, np.ndarray)
-        and X.dtype == storage
-        and X.flags.c_contiguous
-        and X.flags.aligned
-    ):
-        return X.reshape(len(X), -1), precision
     if isinstance(X, list | tuple) and (precision, storage) != ("float64", "float64"):
         storage = "float64"  # Later rows may need more than the first.
         precision = precision if all(getattr(row, "itemsize", 8) <= 4 for row in X) else storage
@@ -118,8 +155,7 @@ def _rows(X: Any, start: int, stop: int) -> NDArray[Any]:
     rows = X.iloc[start:stop] if hasattr(X, "iloc") else X[start:stop]
     if hasattr(X, "iloc") and all(dtype.kind in "biuf" for dtype in X.dtypes):
         # Left to itself, pandas makes objects of nullable columns and of booleans among numbers.
-        single = all(d.kind == "f" and getattr(d, "subtype", d).itemsize <= 4 for d in X.dtypes)
-        rows = rows.to_numpy("float32" if single else "float64", na_value=np.nan)
+        rows = rows.to_numpy(_precision(X.dtypes), na_value=np.nan)
     try:
         array = np.asarray(rows)
     except ValueError:
@@ -167,13 +203,12 @@ def _bad_row(rows: Any, start: int, d: int) -> ValueError:
     return ValueError(f"X has rows of unequal length: row {start + row} differs from row 0")
 
 
-def _first_not_finite(values: NDArray[np.floating[Any]]) -> ValueError:
-    step = max(CHUNK // values.shape[1], 1)
-    for start in range(0, len(values), step):
-        if len(bad := np.argwhere(~np.isfinite(values[start : start + step]))):
+def _first_not_finite(points: Rows) -> ValueError:
+    for rows in points.chunks():
+        if len(bad := np.argwhere(~np.isfinite(values := points.take(rows)))):
             break
-    row, column = start + bad[0, 0], bad[0, 1]
-    return not_finite(values[row, column], row, column)
+    row, column = bad[0]
+    return not_finite(values[row, column], rows.start + row, column)
 
 
 def not_finite(value: float, row: int, column: int) -> ValueError:
@@ -266,4 +301,4 @@ def check_incomplete(
     filled = np.where(missing, 0, values)
     points = check_points(filled, runner)
     filled[missing] = np.nan
-    return IncompletePoints(replace(points, values=filled))
+    return IncompletePoints(replace(points, stored=filled))

@@ -42,16 +42,82 @@ def structs(dtype: np.dtype[np.void], **fields: Any) -> Structs:
     return array
 
 
+# The types that kernels read in place, each with its `Kind` in src/core/rows.pxi.
+STORED_TYPES = {
+    np.dtype(code): kind
+    for kind, code in enumerate(
+        ["f8", "f4", "f2", "?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"]
+    )
+}
+# Values converted at a time: small enough for the cache, and for Ctrl-C to be heard.
+CHUNK = 1 << 17
+
+Stored = NDArray[Any] | list[NDArray[Any]]
+"""A matrix of shape (n, d), or its d columns, each of any strides."""
+
+
+def is_readable(array: NDArray[Any]) -> bool:
+    """Whether kernels can read an array where it lies."""
+    return array.dtype in STORED_TYPES and array.flags.aligned
+
+
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Dense rows of X. Every kernel reads them through src/core/rows.pxi."""
+    """Dense rows of X. Kernels read them through src/core/rows.pxi, and Python through `take`."""
 
-    values: NDArray[np.floating[Any]]
-    """Shape (n, d), C-contiguous, float32 or float64. Often the user's own array."""
+    stored: Stored
+    """Often the user's own memory, in any of the `STORED_TYPES`: so no arithmetic is safe on it."""
     scale: float = 1.0
     """A power of two that kernels multiply by, so that no distance overflows or underflows."""
     normalizers: Structs | None = field(default=None, kw_only=True)
     """Shape (n,), of `NORMALIZER`. If given, rows are read at unit length, in place of `scale`."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of rows and of features."""
+        stored = self.stored
+        return (len(stored[0]), len(stored)) if isinstance(stored, list) else stored.shape
+
+    @property
+    def arrays(self) -> list[NDArray[Any]]:
+        """The one matrix, or the columns."""
+        return self.stored if isinstance(self.stored, list) else [self.stored]
+
+    @cached_property
+    def dtype(self) -> np.dtype[np.floating[Any]]:
+        """float32 if that holds every stored type exactly, and otherwise float64."""
+        return np.result_type(np.float32, *{array.dtype for array in self.arrays})
+
+    def view(self, rows: Integers | slice, features: slice = slice(None)) -> NDArray[Any]:
+        """Part of the matrix, in any type and order. It is copied only if it must be."""
+        if isinstance(self.stored, list):
+            return np.array([column[rows] for column in self.stored[features]]).T
+        return self.stored[rows, features]
+
+    def take(self, rows: Integers | slice) -> NDArray[np.floating[Any]]:
+        """Some rows, not scaled, as C-ordered floats that must not be written to."""
+        return np.ascontiguousarray(self.view(rows), self.dtype)
+
+    def chunks(self) -> list[slice]:
+        """Ranges that cover the rows, each small enough to `take` cheaply."""
+        n, d = self.shape
+        step = max(CHUNK // d, 1024 if isinstance(self.stored, list) else 16)
+        return [slice(start, start + step) for start in range(0, n, step)]
+
+    @cached_property
+    def values(self) -> NDArray[np.floating[Any]]:
+        """All rows, as `take` gives them. Unless they are stored so, this keeps a copy of X."""
+        stored = self.stored
+        if isinstance(stored, np.ndarray) and stored.dtype == self.dtype and stored.flags["C"]:
+            return stored
+        return self.copied(self.dtype)
+
+    def copied(self, dtype: np.dtype[Any]) -> NDArray[Any]:
+        """All rows, as a new C-ordered array of this type."""
+        values = np.empty(self.shape, dtype)
+        for rows in self.chunks():
+            values[rows] = self.view(rows)
+        return values
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """The statistics of one clustering, each computed once however many indices read it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -83,6 +84,16 @@ class ClusterStatistics:
             self._points = points
         return self._points
 
+    def row_major(self, points: Points | None = None) -> Points:
+        """`self.points`, or another reading of their array, laid out for measuring pairs.
+
+        That jumps between rows, which is several times slower if each is spread over columns.
+        """
+        points, own = points or self.points, self.points
+        if points.stored is not own.stored or (turned := own.turned) is None:
+            return points
+        return turned if points is own else replace(points, stored=turned.stored)
+
     def unit_rows(self) -> Points:
         """The rows of X, to be read at unit length."""
         points, centre = self.points, self.data.distance.centres_rows
@@ -105,7 +116,7 @@ class ClusterStatistics:
             return self.shared(f"split {top}", lambda: split_rows(self.sparse_matrix(), top))
         points = self.points
         return SplitRows.of_dense(
-            Points(points.values, is_copy=points.is_copy) if top is None else points
+            Points(points.stored, is_copy=points.is_copy) if top is None else points
         )
 
     @property
@@ -144,7 +155,7 @@ class ClusterStatistics:
             self._bounds = Bounds(self.moments(skews=True))
         if n_queries:
             self._bounds.tighten(
-                self.points, self.clustering.weights, self.members, n_queries, self.runner
+                self.row_major(), self.clustering.weights, self.members, n_queries, self.runner
             )
         return self._bounds
 

@@ -48,10 +48,11 @@ class KernelMetric(NamedTuple):
             numbers = Points(np.arange(data.n, dtype=float)[:, None], scale)
             return cls(numbers, "manhattan", matrix=data.values, own_means=own * scale)
         if data.distance.measures == "angle":
-            return cls(statistics.unit_rows(), "sqeuclidean", zero=PARALLEL)
+            return cls(statistics.row_major(statistics.unit_rows()), "sqeuclidean", zero=PARALLEL)
+        points = statistics.row_major()
         if data.distance.extremes == "direct":
-            return cls(statistics.points, str(data.metric), data.options.get("p", 0.0))
-        return cls(statistics.points, "sqeuclidean", rooted=data.distance.extremes == "rooted")
+            return cls(points, str(data.metric), data.options.get("p", 0.0))
+        return cls(points, "sqeuclidean", rooted=data.distance.extremes == "rooted")
 
     @property
     def pairs(self) -> Pairs[Points]:
@@ -127,7 +128,7 @@ OWN_CELL_ROWS = 48
 
 def cut_into_cells(metric: KernelMetric, codes: Codes, members: Groups, runner: Runner) -> Cells:
     """Cut up each large cluster by itself, and the rest of the rows together."""
-    n, d, extremes = len(members.rows), metric.points.values.shape[1], kernels("extremes")
+    n, d, extremes = len(members.rows), metric.points.shape[1], kernels("extremes")
     is_low = d <= LOW_DIMENSION
     max_size = max(CELL_ROWS, math.isqrt(n) if is_low else n // LARGE_CELLS)
     large = members.sizes >= (n if is_low else max(OWN_CELL_ROWS, math.isqrt(n) // 4))

@@ -130,7 +130,7 @@ def centroids_hi_lo(
 ) -> Floats:
     """Shape (k, 2, d): see `Moments.centroid_hi_lo`."""
     passes = kernels("moments")
-    codes, k, d = partition.codes, len(partition.sizes), points.values.shape[1]
+    codes, k, d = partition.codes, len(partition.sizes), points.shape[1]
     pivots = runner.run(passes.Gather(points, runner.run(FirstRows(codes, k)).first_rows)).values
     tables = _tables(points, k, d)
     runner.run(passes.Offsets(points, weights=weights, codes=codes, pivots=pivots, out=tables))
@@ -188,7 +188,7 @@ def radius_sums(
 
 def _tables(points: Points, k: int, width: int) -> Floats:
     """Shape (slices, k or more, width): a table of zeros for each slice of the rows."""
-    n, d = points.values.shape
+    n, d = points.shape
     for_memory = min(MAX_TABLE_VALUES // (k * d), n // (MIN_ROWS_PER_CLUSTER * k))
     n_slices = max(1, min(MAX_SLICES, for_memory, n * d // MIN_SLICE_VALUES))
     padding = PADDING_VALUES // d if n_slices > 1 else 0

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clusterval._inputs.partition import Clustering, Partition, cluster_counts
+from clusterval._inputs.points import Points
 from clusterval._stats.distances.means import Formula
 from clusterval._stats.distances.sketch import Sketch, largest_rough_error
 from clusterval._stats.groups import group_rows
@@ -230,7 +231,8 @@ class RowsInMemory:
     def __init__(self, statistics: ClusterStatistics, formula: Formula) -> None:
         self._statistics, self._formula = statistics, formula
         self._clustering, self._by_pairs = statistics.clustering, statistics.method.by_pairs
-        self.is_single: bool = statistics.data.values.dtype.itemsize <= 4
+        rows = statistics.data.rows
+        self.is_single = (rows if isinstance(rows, Points) else rows.values).dtype.itemsize <= 4
         self.largest_error = math.inf
         self.max_draws = math.inf if statistics.method.needs_pairs else 0
         self.max_sketch = math.inf if self._by_pairs else 0

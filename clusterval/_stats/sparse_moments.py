@@ -107,7 +107,7 @@ def sparse_moments(
     job = kernels("general").BlockSums(pairs, row_ids=row_ids, blocks=blocks, sums=squares)
     while job.next_wave():
         runner.run(job)
-    radii = np.zeros(len(rows.common.values))
+    radii = np.zeros(rows.common.shape[0])
     radii[members.rows] = roots = np.sqrt(squares)
     radius, spread, fourth = map(cluster_means, (roots, squares, squares * squares))
     return SparseMoments(

@@ -35,7 +35,7 @@ class SplitRows(MixedRows):
     @classmethod
     def of_dense(cls, points: Points) -> "SplitRows":
         """Every feature is common."""
-        return cls(common=points, width=points.values.shape[1], scale=points.scale)
+        return cls(common=points, width=points.shape[1], scale=points.scale)
 
 
 def split_rows(matrix: Any, top: int | None = TOP_EXPONENT["float64"]) -> SplitRows:

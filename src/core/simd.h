@@ -2,6 +2,7 @@
  * Everything here is static, so that no copy is shared between instruction sets. */
 #include <float.h>
 #include <math.h>
+#include <stddef.h>
 #include <stdint.h>
 #ifdef __SSE2__
 #include <immintrin.h>
@@ -62,6 +63,29 @@ INLINE vec vabs(vec x) { return (vec)((mask)x & ~(mask)splat(-0.0)); }
 INLINE vec if_less(vec a, vec b, vec then, vec otherwise) {
     mask less = a < b;
     return (vec)((less & (mask)then) | (~less & (mask)otherwise));
+}
+
+/* The lanes of a and b in turn, from the first (0) or the second (1) half of each. */
+INLINE vec interleave(vec a, vec b, int half) {
+    mask from = {0};
+    EACH_LANE from[lane] = lane % 2 * LANES + half * LANES / 2 + lane / 2;
+#ifdef __clang__
+    vec both = {0};
+    EACH_LANE both[lane] = (lane % 2 ? b : a)[from[lane] % LANES];
+    return both;
+#else
+    return __builtin_shuffle(a, b, from);
+#endif
+}
+
+/* Read LANES lines of LANES values, and leave column i in x[i]. */
+INLINE void load_transposed(const double *from, ptrdiff_t stride, vec *x) {
+    vec next[LANES];
+    EACH_LANE x[lane] = load_doubles(from + lane * stride);
+    for (int done = 1; done < LANES; done *= 2) {
+        EACH_LANE next[lane] = interleave(x[lane / 2], x[(LANES + lane) / 2], lane % 2);
+        EACH_LANE x[lane] = next[lane];
+    }
 }
 
 #ifdef X86

@@ -18,6 +18,7 @@ cdef extern from "core/simd.h" nogil:
     vec load(const real* source)
     vec load_floats(const float* source)
     vec load_doubles(const double* source)
+    void load_transposed(const double* source, Py_ssize_t stride, vec* columns)
     void store(real* destination, vec x)
     vec splat(real x)
     void prefetch(const void* address)

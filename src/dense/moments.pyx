@@ -13,21 +13,45 @@ include "silhouette/halving.pxi"
 cdef enum:
     # Values in a task that needs no table of its own.
     TASK_VALUES = 1 << 16
+    # The least that a task of `Magnitudes` reads of each column, so that it streams.
+    COLUMN_RUN = 4096
+
+
+cdef struct Visit:  # A block of rows, as a task is shown it.
+    Rows rows  # Plain, and to be read from `start` to `stop` only.
+    Py_ssize_t start, stop, task
+    double* spare  # Whatever scratch the job added.
 
 
 cdef class RowPass(Job):
-    """The base of the jobs that cut n rows into `n_tasks` equal slices."""
+    """The base of the jobs that cut n rows into `n_tasks` equal slices, and `visit` each."""
 
     cdef Rows rows
     cdef Py_ssize_t n
 
     cdef set_up(self, rows, weights):
         self.rows = hold_rows(self, rows, weights)
-        self.n, self.n_tasks = self.rows.n, divide_up(self.rows.n * self.rows.d, TASK_VALUES)
+        self.n, self.scratch_bytes = self.rows.n, block_bytes(&self.rows)
+        self.n_tasks = divide_up(self.n * self.rows.d, TASK_VALUES)
+        if self.rows.columns:
+            self.n_tasks = min(self.n_tasks, divide_up(self.n, block_height(&self.rows)))
         self.cost = self.n * (2 + 0.25 * self.rows.d)
 
     cdef inline Py_ssize_t start_of(self, Py_ssize_t task) noexcept nogil:
         return min(task * divide_up(self.n, self.n_tasks), self.n)
+
+    cdef void visit(self, Visit block) noexcept nogil:
+        """Take in the next rows of a task."""
+
+    cdef void work(self, Py_ssize_t task, char* scratch) noexcept nogil:
+        cdef Py_ssize_t stop, start = self.start_of(task), end = self.start_of(task + 1)
+        cdef double* spare = <double*>(<size_t>scratch + block_bytes(&self.rows))
+        cdef Rows rows
+        while start < end and not self.cancelled:
+            stop = min(start + block_height(&self.rows), end)
+            rows = read_block(&self.rows, start, stop, <double*>scratch)
+            self.visit(Visit(rows, start, stop, task, spare))
+            start = stop
 
 
 cdef class Magnitudes(RowPass):
@@ -38,8 +62,11 @@ cdef class Magnitudes(RowPass):
 
     def __init__(self, rows):
         self.set_up(rows, None)
-        self.magnitudes, self.cost = np.empty(2 * self.n_tasks), rows.values.nbytes / 40
+        if self.rows.columns:
+            self.n_tasks = min(self.n_tasks, divide_up(self.n, COLUMN_RUN))
+        self.magnitudes = np.empty(2 * self.n_tasks)
         self.out = <double*>address_of(self.magnitudes)
+        self.cost, self.scratch_bytes = self.n * 0.2 * self.rows.d, 0
 
     cdef void work(self, Py_ssize_t task, char* scratch) noexcept nogil:
         cdef Py_ssize_t start = self.start_of(task), stop = self.start_of(task + 1)
@@ -55,18 +82,19 @@ cdef class Normalizers(RowPass):
 
     def __init__(self, rows, *, bint centre):
         self.set_up(rows, None)
-        self.rows.scale, self.centre, self.scratch_bytes = 1, centre, self.rows.d * sizeof(double)
+        self.rows.scale, self.centre = 1, centre
+        self.scratch_bytes += self.rows.d * sizeof(double)
         self.normalizers = np.empty(self.n, arguments.NORMALIZER)
         self.out = <Normalizer*>address_of(self.normalizers)
 
-    cdef void work(self, Py_ssize_t task, char* scratch) noexcept nogil:
-        cdef double* x = <double*>scratch
+    cdef void visit(self, Visit block) noexcept nogil:
+        cdef double* x = block.spare
         cdef Py_ssize_t row, f, d = self.rows.d
         cdef Normalizer by
-        for row in range(self.start_of(task), self.start_of(task + 1)):
-            read_row(&self.rows, row, x)
+        for row in range(block.start, block.stop):
+            read_row(&block.rows, row, x)
             by = Normalizer(1, 0, 0, 0)
-            if not self.rows.single:  # Squares of float32 values cannot leave float64's range.
+            if not is_single(&block.rows):  # Squares of float32 cannot leave float64's range.
                 by.unit = largest_unit(x, d)
                 for f in range(d):
                     x[f] *= by.unit
@@ -113,7 +141,7 @@ cdef class Gather(RowPass):
         self.set_up(rows, None)
         self.row_ids, self.n = <int64_t*>self.hold(row_ids, "int64"), len(row_ids)
         self.n_tasks, self.cost = divide_up(self.n * self.rows.d, TASK_VALUES), self.n * self.rows.d
-        self.values = np.empty((self.n, self.rows.d))
+        self.values, self.scratch_bytes = np.empty((self.n, self.rows.d)), 0
         self.out = <double*>address_of(self.values)
 
     cdef void work(self, Py_ssize_t task, char* scratch) noexcept nogil:
@@ -139,11 +167,21 @@ cdef inline double centre_row(
         if total:
             store(total + f, load(total + f) + splat(weight) * y)
     for f in range(whole, min(rows.d, whole + LANES - 1)):
-        last = (read_value(rows, row, f) - high[f]) - (low[f] if low else 0)
+        last = (read_plain(rows, row, f) - high[f]) - (low[f] if low else 0)
         rest += last * last
         if total:
             total[f] += weight * last
     return rest + add_lanes(squares) if whole else rest
+
+
+cdef inline bint is_bare(const Rows* rows) noexcept nogil:
+    return rows.normalizers == NULL and rows.weights == NULL
+
+
+cdef inline Rows bare(Rows rows, Py_ssize_t d) noexcept nogil:
+    """The same bare rows, in a form from which the compiler can tell that, and their width."""
+    rows.d, rows.normalizers, rows.weights = d, NULL, NULL
+    return rows
 
 
 cdef class Offsets(RowPass):
@@ -162,15 +200,29 @@ cdef class Offsets(RowPass):
         self.pivots = <double*>self.hold(pivots, "float64", len(pivots) * d)
         self.out = <double*>self.hold(out, "float64", self.n_tasks * self.table_rows * d, OUTPUT)
 
-    cdef void work(self, Py_ssize_t task, char* scratch) noexcept nogil:
-        cdef Rows rows = self.rows
+    cdef void visit(self, Visit block) noexcept nogil:
+        # Each branch is compiled with its width as a constant.
+        if not is_bare(&block.rows) or block.rows.d > 4:
+            self.add_rows(block, block.rows)
+        elif block.rows.d == 4:
+            self.add_rows(block, bare(block.rows, 4))
+        elif block.rows.d == 3:
+            self.add_rows(block, bare(block.rows, 3))
+        elif block.rows.d == 2:
+            self.add_rows(block, bare(block.rows, 2))
+        else:
+            self.add_rows(block, bare(block.rows, 1))
+
+    cdef inline void add_rows(self, Visit block, Rows rows) noexcept nogil:
         cdef Py_ssize_t row, cluster, d = rows.d
-        cdef double* table = self.out + task * self.table_rows * d
-        for row in range(self.start_of(task), self.start_of(task + 1)):
-            cluster = self.codes[row]
-            if cluster >= 0 and not self.cancelled:
+        cdef double* table = self.out + block.task * self.table_rows * d
+        cdef const double* pivots = self.pivots
+        cdef const int32_t* codes = self.codes
+        for row in range(block.start, block.stop):
+            cluster = codes[row]
+            if cluster >= 0:
                 centre_row(
-                    &rows, row, self.pivots + cluster * d, NULL,
+                    &rows, row, pivots + cluster * d, NULL,
                     weight_of(&rows, row), table + cluster * d,
                 )
 
@@ -198,24 +250,45 @@ cdef class Radii(RowPass):
         self.skews = <double*>self.hold(skews, "float64", n_lines * d, OUTPUT | OPTIONAL)
         self.radii = <double*>self.hold(radii, "float64", self.n, OUTPUT | OPTIONAL)
 
-    cdef void work(self, Py_ssize_t task, char* scratch) noexcept nogil:
-        cdef Rows rows = self.rows
-        cdef Py_ssize_t row, cluster, line, d = rows.d
+    cdef void visit(self, Visit block) noexcept nogil:
+        if not is_bare(&block.rows) or block.rows.d > 4:
+            self.add_rows(block, block.rows)
+        elif block.rows.d == 4:
+            self.add_rows(block, bare(block.rows, 4))
+        elif block.rows.d == 3:
+            self.add_rows(block, bare(block.rows, 3))
+        elif block.rows.d == 2:
+            self.add_rows(block, bare(block.rows, 2))
+        else:
+            self.add_rows(block, bare(block.rows, 1))
+
+    cdef inline void add_rows(self, Visit block, Rows rows) noexcept nogil:
+        cdef Py_ssize_t i, row, cluster, d = rows.d, first_line = block.task * self.table_rows
+        cdef const int32_t* codes = self.codes
+        cdef const double* centroids = self.centroids
         cdef const double* centroid
+        cdef double* table = self.out + 3 * first_line
+        cdef double* skews = self.skews
+        cdef double* sums
         cdef double weight, squared
-        for row in range(self.start_of(task), self.start_of(task + 1)):
-            cluster = self.codes[row]
-            if cluster < 0 or self.cancelled:
-                continue
-            centroid, line = self.centroids + cluster * 2 * d, task * self.table_rows + cluster
-            weight = weight_of(&rows, row)
-            squared = centre_row(&rows, row, centroid, centroid + d, 0, NULL)
-            self.out[3 * line] += weight * sqrt(squared)
-            self.out[3 * line + 1] += weight * squared
-            self.out[3 * line + 2] += weight * squared * squared
-            if self.radii:
-                self.radii[row] = sqrt(squared)
-            if self.skews:
-                centre_row(
-                    &rows, row, centroid, centroid + d, weight * squared, self.skews + line * d
-                )
+        cdef double radii[BLOCK_ROWS]
+        for row in range(block.start, block.stop):
+            cluster, squared = codes[row], 0
+            if cluster >= 0:
+                centroid, sums = centroids + cluster * 2 * d, table + 3 * cluster
+                weight = weight_of(&rows, row)
+                squared = centre_row(&rows, row, centroid, centroid + d, 0, NULL)
+                sums[1] += weight * squared
+                sums[2] += weight * squared * squared
+                if skews:
+                    sums = skews + (first_line + cluster) * d
+                    centre_row(&rows, row, centroid, centroid + d, weight * squared, sums)
+            radii[row - block.start] = squared
+        for i in range(block.stop - block.start):  # Apart, since roots are quicker as vectors.
+            radii[i] = sqrt(radii[i])
+        for row in range(block.start, block.stop):
+            cluster = codes[row]
+            if cluster >= 0:
+                table[3 * cluster] += weight_of(&rows, row) * radii[row - block.start]
+        if self.radii:
+            memcpy(self.radii + block.start, radii, (block.stop - block.start) * sizeof(double))

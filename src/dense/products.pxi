@@ -7,7 +7,7 @@ cdef class Products(Scan):
     cdef readonly object products
 
     def __init__(self, left, right):
-        heights = len(left.values), len(right.values)
+        heights = left.shape[0], right.shape[0]
         targets, queries = [np.arange(height, dtype="int64") for height in heights]
         self.set_up_scan(arguments.Pairs(right, left, "product"), queries, targets, sizeof(size_t))
         self.products = np.empty(heights, REAL)

@@ -18,7 +18,7 @@ cdef class Rivals(Scan):
     cdef readonly object rivals
 
     def __init__(self, centroids, scatters):
-        clusters = np.arange(len(centroids.values), dtype="int64")
+        clusters = np.arange(centroids.shape[0], dtype="int64")
         pairs = arguments.Pairs(centroids, centroids, "euclidean")
         self.set_up_scan(pairs, clusters, clusters, sizeof(RivalLanes))
         self.scatters = <double*>self.hold(scatters, "float64", len(clusters))

@@ -55,7 +55,7 @@ cdef Workspace new_workspace(object pairs, Py_ssize_t n_targets) except *:
     """The sizes of a workspace for up to `n_targets`. Each task then gives it memory."""
     cdef Workspace space
     memset(&space, 0, sizeof(space))
-    space.form, space.p, space.d = FORMS[pairs.form], pairs.p, pairs.queries.values.shape[1]
+    space.form, space.p, space.d = FORMS[pairs.form], pairs.p, pairs.queries.shape[1]
     space.target_stride = 2 * space.d if space.form == SQUARED_TO_CENTROID else space.d
     cdef Py_ssize_t fit = TARGET_BYTES // (space.target_stride * sizeof(real))
     space.capacity = max(fit, min(4 * fit, <Py_ssize_t>FEW_TARGETS), <Py_ssize_t>PANEL)

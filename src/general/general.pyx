@@ -25,7 +25,7 @@ cdef struct Costs:
 
 cdef Costs costs_of(pairs) except *:
     queries, targets = pairs.queries, pairs.targets
-    (n, d), m = queries.common.values.shape, len(targets.common.values)
+    (n, d), m = queries.common.shape, targets.common.shape[0]
     query = 20 + 2 * d + 10 * len(queries.rare.values) / n
     target = 20 + d + 4 * len(targets.rare.values) / m
     shared = (queries.rare.frequencies / n * targets.rare.frequencies).sum() / m
@@ -44,7 +44,7 @@ cdef Py_ssize_t height_for(pairs, double n_queries) except -1:
     Looking up a target's rare features takes as long for any number, so sparse rows load more.
     """
     least, most = (256, 2048) if pairs.queries.rare.n_features else (64, 512)
-    fit = max(LOADED_VALUES // pairs.queries.common.values.shape[1] // HEIGHT_STEP, 1)
+    fit = max(LOADED_VALUES // pairs.queries.common.shape[1] // HEIGHT_STEP, 1)
     wanted = <Py_ssize_t>ceil(n_queries / <double>(MIN_TASKS * HEIGHT_STEP))
     return min(max(wanted * HEIGHT_STEP, least), most, fit * HEIGHT_STEP)
 

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from clusterval._inputs.partition import Partition
 from clusterval._inputs.points import Points, is_sparse
-from clusterval._kernels.arguments import Groups, Pairs
+from clusterval._kernels.arguments import Groups, Pairs, Rows
 from clusterval._kernels.hashing import NumberBytes
 from clusterval._runtime.machine import dense_kernels
 from clusterval._runtime.threads import Runner
@@ -46,6 +46,8 @@ LEAST_COST = 2e7
 # Repeats are looked for in this many times sqrt(n) rows. If a sixth of all rows are repeats, about
 # ten of those will be; with this many, all rows are compared.
 PROBED_ROWS, PROBED_REPEATS = 8, 3
+# Rows that do not lie side by side are copied and hashed in parts, of so many values or features.
+HASHED_VALUES, HASHED_FEATURES = 1 << 21, 4
 # Closing an atom costs as much as this many more targets, and this many for each labeling.
 ATOM_TARGETS, LABELING_TARGETS = 3, 0.2
 # The share of the pairs that one labeling needs which it has to measure, since it shares some.
@@ -112,14 +114,15 @@ class ByPairs:
     def originals(self) -> Integers | None:
         """Shape (n,): the first row with the same values and cluster. None if few rows repeat."""
         statistics = self.statistics
-        values, codes = statistics.data.values, statistics.clustering.partition.codes
+        data, codes = statistics.data, statistics.clustering.partition.codes
         if (n := len(codes)) ** 2 * self.measurer.pair_cost < LEAST_COST:
             return None
         n_probed = min(PROBED_ROWS * math.isqrt(n), n)
         probed = np.random.default_rng(0).choice(n, n_probed, replace=False)
-        firsts = _first_equal_rows(values[probed], codes[probed], statistics.runner)
+        firsts = _first_equal_rows(data.take(probed), codes[probed], statistics.runner)
         if np.count_nonzero(firsts < np.arange(n_probed)) < PROBED_REPEATS:
             return None
+        values = data.rows.stored if isinstance(data.rows, Points) else data.values
         return _first_equal_rows(values, codes, statistics.runner)
 
     def sketch(self, m: int, rng: np.random.Generator) -> Sketch:
@@ -154,7 +157,7 @@ class ByPairs:
         rows, statistics = self.rows, self.statistics
         points = rows if isinstance(rows, Points) else None
         if isinstance(rows, SplitRows) and isinstance(statistics.data.rows, Points):
-            points = statistics.points
+            points = statistics.row_major()
         return Cutter(points, statistics.members, statistics.clustering.weights, statistics.runner)
 
     def _measurer(self, clustering: Grouping, sketch: Sketch | None = None) -> Measurer:
@@ -165,7 +168,7 @@ class ByPairs:
 
 
 def _first_equal_rows(values: Any, codes: Codes, runner: Runner) -> Integers:
-    """For each row of a dense or CSR array, the first with the same bytes and the same code."""
+    """For each row, `Stored` or in a CSR array, the first with the same bytes and the same code."""
 
     def numbered(array: NDArray[Any], starts: NDArray[Any] | None = None) -> tuple[Codes, Integers]:
         data = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
@@ -176,8 +179,14 @@ def _first_equal_rows(values: Any, codes: Codes, runner: Runner) -> Integers:
 
     if is_sparse(values):
         keys = [numbered(part, values.indptr)[0] for part in (values.data, values.indices)]
-    else:
+    elif isinstance(values, np.ndarray) and values.flags.c_contiguous:
         keys = [numbered(values)[0]]
+    else:
+        rows, keys = Rows(values), []
+        step = max(HASHED_VALUES // len(codes), HASHED_FEATURES)
+        for first in range(0, rows.shape[1], step):
+            part = numbered(rows.view(slice(None), slice(first, first + step)))[0]
+            keys = [numbered(np.column_stack([*keys, part]))[0]]
     numbers, firsts = numbered(np.column_stack([*keys, codes]))
     return firsts[numbers]
 
@@ -189,7 +198,7 @@ def measure_together(methods: Sequence[ByPairs]) -> None:
     """
     if len(methods) < 2 or not isinstance(points := methods[0].rows, Points):
         return
-    n = len(points.values)
+    n = points.shape[0]
     if n * n * methods[0].measurer.pair_cost < LEAST_COST:
         return
     groups: list[tuple[list[ByPairs], Integers]] = []

@@ -36,7 +36,7 @@ POINTS_PER_BOX, SPARE_BOXES = 24, 512
 
 def far_field_repays(points: Points, sizes: Integers) -> bool:
     """Whether clusters of these sizes are done sooner this way, though it shares no pairs."""
-    most = EQUIVALENT_TARGETS.get((points.values.shape[1], points.precision))
+    most = EQUIVALENT_TARGETS.get((points.shape[1], points.precision))
     if most is None or sizes.max() <= most:
         return False
     return bool(sizes @ np.minimum(sizes, most, dtype=float) < 0.6 * (sizes @ sizes.astype(float)))
@@ -63,11 +63,11 @@ class FarFieldMeasurer:
     def add_sums(self, row_ids: Integers, blocks: Structs, sums: Floats) -> None:
         heights = blocks["query_stop"] - blocks["query_start"]
         widths = blocks["target_stop"] - blocks["target_start"]
-        is_large = widths > EQUIVALENT_TARGETS[self._points.values.shape[1], self.precision]
+        is_large = widths > EQUIVALENT_TARGETS[self._points.shape[1], self.precision]
         is_large &= heights > LEAST_QUERIES
         if not is_large.all():
             self._direct.add_sums(row_ids, blocks[~is_large], sums)
-        wave_rows = max(WAVE_ROWS, len(self._points.values) // 2)
+        wave_rows = max(WAVE_ROWS, self._points.shape[0] // 2)
         waves = (heights + widths)[is_large].cumsum() // wave_rows
         for wave in np.unique(waves):
             self._add_wave(row_ids, blocks[is_large][waves == wave], sums)

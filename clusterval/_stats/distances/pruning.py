@@ -94,7 +94,7 @@ class Bounds(ClusterShapes):
         if self.covariances is not None:
             return
         dense = dense_kernels(points.precision)
-        sizes, d = members.sizes, points.values.shape[1]
+        sizes, d = members.sizes, points.shape[1]
         side = np.minimum(sizes, min(d, dense.COVARIANCE_LIMIT))
         repays = n_queries >= MIN_QUERIES_OVER_SPECTRUM * (side + 64)
         clusters = np.flatnonzero(repays & (sizes > 2) & (self.shapes["spread"] > LEAST_SPREAD))

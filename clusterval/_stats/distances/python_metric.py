@@ -58,8 +58,8 @@ def by_scipy(statistics: ClusterStatistics, *, is_shares: bool = False) -> Metho
     from scipy.spatial.distance import cdist
 
     data, name = statistics.data, str(statistics.data.metric)
-    values = statistics.points.values[statistics.clustering.partition.scored]
-    values = values != 0 if data.distance.method == "boolean" else values.astype(np.float64)
+    values = statistics.points.view(statistics.clustering.partition.scored)
+    values = values.astype(bool if data.distance.method == "boolean" else np.float64, order="C")
     if is_shares:
         _scale_shares(values, statistics.scored_rows)
 

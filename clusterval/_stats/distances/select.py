@@ -198,8 +198,13 @@ def _by_pairs(
     rows: Points | SplitRows,
     scales: tuple[float, ...],
     factors: Floats | None = None,
+    form: str | None = None,
 ) -> Method:
-    return ByPairs(statistics, rows, str(statistics.data.metric), scales, factors)
+    if isinstance(rows, Points):
+        rows = statistics.row_major(rows)
+    elif isinstance(statistics.data.rows, Points):
+        rows = replace(rows, common=statistics.row_major(rows.common))
+    return ByPairs(statistics, rows, form or str(statistics.data.metric), scales, factors)
 
 
 def _by_feature(
@@ -211,7 +216,7 @@ def _by_feature(
     measurer = planner.measurer
     n, k = float(clustering.partition.sizes.sum()), len(clustering.counts)
     if n * n * measurer.pair_cost / (1 if n < measurer.row_cost * k else 2) < scan_cost(rows, k):
-        return planner
+        return _by_pairs(statistics, planner.rows, scales, form=form)
 
     def find() -> MeanDistances:
         orders: dict[int, Codes] | None = (

@@ -106,7 +106,7 @@ class Sketch:
     @classmethod
     def of_rows(cls, points: Points, drawn: Groups, weights: Floats) -> "Sketch":
         """Some rows of a dense X, copied together."""
-        copied = replace(points, values=points.values[drawn.rows])
+        copied = replace(points, stored=points.take(drawn.rows))
         return cls(Groups(np.arange(len(weights)), drawn.starts), weights, copied)
 
     def corrected(self, moments: Moments, sizes: Integers, runner: Runner) -> "Sketch":
@@ -124,7 +124,7 @@ class Sketch:
             parts.append((each.centroids[partial], partial, weights, each.mean_radius[partial]))
         values, codes, weights, lifts = map(np.concatenate, zip(*parts, strict=True))
         members = group_rows(Partition(codes, clusters, np.bincount(codes)), runner)
-        points = replace(self.points, values=values.astype(self.points.precision))
+        points = replace(self.points, stored=values.astype(self.points.precision))
         return Sketch(members, weights, points, lifts)
 
 

@@ -50,14 +50,14 @@ class Layout(NamedTuple):
 
 def spare_bytes(rows: SplitRows) -> int:
     """The bytes for each row that the tables and the sorted features may take together."""
-    values = rows.common.values
-    for_copy = -TRANSFORM_BYTES if rows.common.is_copy else values[0].nbytes
-    return SPARE_BYTES // len(values) + ROW_BYTES + for_copy
+    points = rows.common
+    for_copy = -TRANSFORM_BYTES if points.is_copy else sum(part[0].nbytes for part in points.arrays)
+    return SPARE_BYTES // points.shape[0] + ROW_BYTES + for_copy
 
 
 def choose_layout(rows: SplitRows, k: int, lanes: int, room: int) -> Layout:
     """Spend `room` bytes a row on tables first: each further batch of them sorts X again."""
-    n, d = rows.common.values.shape
+    n, d = rows.common.shape
     width, n_sorted = lanes, min(d, 2)
     if room < 8 * width + SORTING_BYTES * n_sorted:
         n_sorted = 1
@@ -78,9 +78,10 @@ def choose_layout(rows: SplitRows, k: int, lanes: int, room: int) -> Layout:
 
 def scan_cost(rows: SplitRows, k: int) -> float:
     """Roughly, the nanoseconds that `scan_sorted_features` takes."""
-    n_values = rows.common.values.size + 2 * len(rows.rare.values)
+    n, d = rows.common.shape
+    n_values = n * d + 2 * len(rows.rare.values)
     n_groups = -(-k // kernels("sorted_features").GROUP_WIDTH)
-    return 5e4 + n_values * (SORT_COST + SCAN_COST * n_groups) + len(rows.common.values) * k
+    return 5e4 + n_values * (SORT_COST + SCAN_COST * n_groups) + n * k
 
 
 def scan_sorted_features(
@@ -95,7 +96,7 @@ def scan_sorted_features(
     """The mean distances of every row. `orders` keeps the sort for the next labeling."""
     kernel, weights = kernels("sorted_features"), clustering.weights
     codes, counts = clustering.partition.codes, clustering.counts
-    n, d = rows.common.values.shape
+    n, d = rows.common.shape
     room = spare_bytes(rows)
     if orders is not None and n < 2**31 and room - 4 * d >= 8 * kernel.GROUP_WIDTH + SORTING_BYTES:
         room -= 4 * d
@@ -138,10 +139,10 @@ def _sort_common(
     orders: dict[int, Codes] | None,
 ) -> Iterator[SortedFeatures]:
     """As many features at a time as `buffers` hold. Each lot overwrites the one before."""
-    values = rows.common.values
-    width = len(buffers) // (2 * len(values))
-    for first in range(0, values.shape[1], width):
-        features = range(first, min(first + width, values.shape[1]))
+    n, d = rows.common.shape
+    width = len(buffers) // (2 * n)
+    for first in range(0, d, width):
+        features = range(first, min(first + width, d))
         yield _sort_columns(rows.common, features, buffers, clustering, runner, orders)
 
 
@@ -153,7 +154,6 @@ def _sort_columns(
     runner: Runner,
     orders: dict[int, Codes] | None,
 ) -> SortedFeatures:
-    columns, scale = points.values[:, features.start : features.stop], points.scale
     n, d = int(clustering.partition.sizes.sum()), len(features)
     scored = clustering.partition.scored
     values, places = buffers[: 2 * d * n].reshape(2, d, n)
@@ -162,7 +162,8 @@ def _sort_columns(
     def sort(first: int) -> None:
         span = slice(first, first + step)
         lines, order = values[span], rows[span]
-        np.multiply(columns[scored, span].T, scale, out=lines, dtype=np.float64)
+        columns = points.view(scored, slice(features[span].start, features[span].stop))
+        np.multiply(columns.T, points.scale, out=lines, dtype=np.float64)
         if orders is not None and all(feature in orders for feature in features[span]):
             for line, places, feature in zip(lines, order, features[span], strict=True):
                 places[:] = orders[feature]

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from clusterval._inputs.data import MetricData, check_features
-from clusterval._inputs.points import CHUNK, Points
-from clusterval._kernels.arguments import Rows
+from clusterval._inputs.points import Points
+from clusterval._kernels.arguments import CHUNK, Rows
 from clusterval._runtime.machine import dense_kernels
 from clusterval._runtime.threads import Runner
 from clusterval._stats.distances.angles import refuse_undefined
@@ -185,16 +185,16 @@ def _about_medians(statistics: ClusterStatistics, *, dense: bool) -> Transform:
 def _moved(statistics: ClusterStatistics, sample: Integers | None, *, dense: bool) -> Any:
     """A float64 copy of X, less the medians of some rows. Those of sparse rows are mostly 0."""
     is_scored = statistics.clustering.partition.codes >= 0
-    values: Any = statistics.points.values if dense else statistics.sparse_matrix()
-    origin = np.zeros(values.shape[1])
+    rows: Any = statistics.points if dense else statistics.sparse_matrix()
+    origin = np.zeros(rows.shape[1])
     if sample is not None:
-        some = values[sample] if dense else values[sample].toarray()
+        some = rows.take(sample) if dense else rows[sample].toarray()
         origin[:] = np.sort(some, axis=0)[len(some) // 2]
     if not dense:
-        return values - type(values)(is_scored[:, None] * 1.0) @ type(values)(origin[None])
-    features = np.zeros(values.shape)
-    for rows in _chunks(features):
-        np.subtract(values[rows], origin, out=features[rows], where=is_scored[rows, None])
+        return rows - type(rows)(is_scored[:, None] * 1.0) @ type(rows)(origin[None])
+    features = np.zeros(rows.shape)
+    for chunk in rows.chunks():
+        np.subtract(rows.take(chunk), origin, out=features[chunk], where=is_scored[chunk, None])
     return features
 
 
