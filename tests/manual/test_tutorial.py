@@ -1,4 +1,4 @@
-"""Runs the tutorial's code. As a script, remakes its images in docs/images."""
+"""Runs the tutorial's code. As a script, remakes the images in docs/images."""
 
 import re
 
@@ -33,5 +33,7 @@ if __name__ == "__main__":
     import matplotlib
 
     matplotlib.rcParams["savefig.dpi"] = 80
-    for printed, _ in run_page(DOCS / "tutorial.md", DOCS / "images")[1]:
-        print(printed)
+    for page in "tutorial.md", "reports.md", "examples/single-cell.md":
+        for printed, _ in run_page(DOCS / page, DOCS / "images")[1]:
+            print(printed)
+    (DOCS / "images" / "report.html").unlink()
