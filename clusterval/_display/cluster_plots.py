@@ -43,8 +43,9 @@ def plot_silhouette(result: Silhouette, ax: Any = None) -> Any:
     centres = sizes.cumsum() - sizes / 2 + blank * np.arange(len(sizes))
     canvas.name_ticks(ax.yaxis, centres, names)
     summary, beside = result.clusters, ax.secondary_yaxis("right")
-    beside.set(ylabel="rows and mean silhouette")
-    facts = [f"{n:,}: {mean:.2f}" for n, mean in zip(summary.sizes, summary.mean, strict=True)]
+    facts = [
+        f"n={n:,}, mean {mean:.2f}" for n, mean in zip(summary.sizes, summary.mean, strict=True)
+    ]
     canvas.name_ticks(beside.yaxis, centres, facts, like=ax.yaxis)
     canvas.top_legend(ax)
     return canvas.titled(ax, "Silhouette of each point, by cluster")

@@ -13,7 +13,7 @@ from clusterval._indices import bcubed, information, matching, pair_counting, v_
 from clusterval._indices.matching import BestClusters, Matching
 from clusterval._inputs.entry import entry_point
 from clusterval._inputs.noise import Noise
-from clusterval._runtime.messages import require
+from clusterval._runtime.messages import percent, require
 from clusterval._stats.contingency import CountTable
 from clusterval._stats.contingency_arrays import counts_as, dense_table, read_cells, sparse_table
 from clusterval.typing import Average, NoisePolicy
@@ -189,6 +189,13 @@ class Contingency(Result, CountTable):
         from clusterval._display.cluster_plots import plot_contingency
 
         return plot_contingency(self, ax)
+
+    def _verdict(self) -> list[str]:
+        ari, accuracy = pair_counting.adjusted_rand(self), matching.matched_accuracy(self)
+        return [
+            f"The adjusted Rand index is {ari.value:.2f}, where 1 is agreement and 0 is chance.",
+            f"Paired one to one, clusters and classes agree on {percent(accuracy.value)} of rows.",
+        ]
 
     def _sections(self) -> list[Section]:
         """The table's top left corner, with its margins."""

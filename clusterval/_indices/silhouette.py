@@ -118,11 +118,30 @@ class Silhouette(Result):
     _names: NDArray[Any]
     _k: int
 
-    values = property(lambda self: self._per_row("values"))
-    a = property(lambda self: self._per_row("a"))
-    b = property(lambda self: self._per_row("b"))
-    codes = property(lambda self: self._per_row("codes"))
-    neighbor = cached_property(lambda self: self._per_row("neighbor")())
+    @property
+    def values(self) -> Floats:
+        """Each point's silhouette."""
+        return self._per_row("values")
+
+    @property
+    def a(self) -> Floats:
+        """Each point's mean distance to the rest of its cluster."""
+        return self._per_row("a")
+
+    @property
+    def b(self) -> Floats:
+        """Each point's mean distance to the nearest other cluster."""
+        return self._per_row("b")
+
+    @property
+    def codes(self) -> Codes:
+        """The position of each point's cluster in `clusters`."""
+        return self._per_row("codes")
+
+    @cached_property
+    def neighbor(self) -> NDArray[Any]:
+        """The label of each point's nearest other cluster."""
+        return self._per_row("neighbor")()
 
     def _per_row(self, name: str) -> Any:
         self._rows.check_joinable(f"the silhouette's .{name}")

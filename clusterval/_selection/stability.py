@@ -85,6 +85,14 @@ class Stability(Result):
             "share_recovered": (self.jaccard_by_resample > RECOVERED).mean(axis=0),
         }
 
+    def _verdict(self) -> list[str]:
+        recovered, dissolved = (self.jaccard > RECOVERED).sum(), (self.jaccard <= DISSOLVED).sum()
+        counts = f"Resampling recovers {recovered:,} of the {len(self.jaccard):,} clusters"
+        return [
+            counts + f", and dissolves {dissolved:,}" * bool(dissolved) + ".",
+            *super()._verdict(),
+        ]
+
     def _sections(self) -> list[Section]:
         headline = (
             f"Stability over {counted(len(self.ari), 'resample')} ({self.method}, "

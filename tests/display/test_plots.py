@@ -149,7 +149,9 @@ def test_the_silhouette_plot_gives_sizes_and_means():
     result = cv.silhouette(X[5:], CODES[5:])
     beside = result.plot().axes[0].child_axes[0]
     means = result.clusters.mean
-    assert tick_texts(beside.yaxis) == [f"{n}: {means[i]:.2f}" for i, n in enumerate([18, 18, 19])]
+    assert tick_texts(beside.yaxis) == [
+        f"n={n}, mean {means[i]:.2f}" for i, n in enumerate([18, 18, 19])
+    ]
 
 
 def test_noise_is_off_the_diagonal():
