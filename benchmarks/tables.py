@@ -1,11 +1,12 @@
-"""Tables with named columns: cluster profiles, with a pandas groupby beside them."""
+"""Tables with named columns: cluster profiles beside a pandas groupby, and mixed tables."""
 
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from .cases import OURS, _Measured, function_of, libraries, sizes
+from .cases import OURS, _Measured, function_of, libraries, sizes, skip_if
 from .data import gaussians
 
 
@@ -24,4 +25,28 @@ class Profiles(_Measured):
         function = function_of(OURS, "cluster_profiles") if library == OURS else group_moments
         self.call = partial(
             function, X if container == "array" else pd.DataFrame(dict(enumerate(X.T))), labels
+        )
+
+
+def customers(n: int, missing: float = 0) -> tuple[pd.DataFrame, np.ndarray]:
+    """Five columns of numbers, two of text, two categorical and one boolean, in ten clusters."""
+    X, labels = gaussians(n, 10, 10)
+    frame, words = pd.DataFrame(X), np.array(list("abcdefgh"), object)
+    for j in range(5, 9):
+        frame[j] = pd.Series(words[X[:, j].astype(int) % 8], dtype="category" if j > 6 else None)
+    frame[9] = frame[9] > 0
+    frame[0] = frame[0].mask(np.random.default_rng(0).random(n) < missing)
+    return frame, labels
+
+
+class Gower(_Measured):
+    """With values missing, the silhouette needs pairs."""
+
+    params = sizes(300, 20_000, 1_000_000), [0, 0.05]
+    param_names = ("n", "missing")
+
+    def setup(self, n: int, missing: float) -> None:
+        skip_if(missing > 0 and n > 20_000, "too many pairs")
+        self.call = partial(
+            function_of(OURS, "silhouette_score"), *customers(n, missing), metric="gower"
         )

@@ -148,3 +148,17 @@ def in_new_interpreter(source, environment=None):
         )
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
+
+
+def gower(columns, w=None):
+    """Gower's distances. A column of floats holds numbers, and any other holds categories."""
+    total, weight = 0, 0
+    for column, factor in zip(columns, np.ones(len(columns)) if w is None else w, strict=True):
+        present = np.array([cell is not None and cell == cell for cell in column])
+        if column.dtype.kind == "f":
+            term = abs(column[:, None] - column) / (np.ptp(column[present]) or 1)
+        else:
+            term = column[:, None] != column
+        both = present[:, None] & present
+        total, weight = total + factor * np.where(both, term, 0), weight + factor * both
+    return total / weight

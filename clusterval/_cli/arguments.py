@@ -115,20 +115,20 @@ def _add_scoring(command: Parser, *, is_comparing: bool) -> None:
         by = "picks the best (default: ari with --reference, else separation or silhouette)"
         add("--by", choices=INDICES, metavar="INDEX", help=by)
 
-    group = command.add_argument_group("reading labels")
-    add = group.add_argument
+    add = command.add_argument_group("reading labels").add_argument
     add("--by-position", action="store_true", help="pair files' rows in order, whatever their ids")
     add("--label-header", action=YES_OR_NO, help="whether a file of labels starts with a header")
-    add = partial(group.add_mutually_exclusive_group().add_argument, action="store_const")
-    add("--merge-labels", dest="spelling", const="merge", help="join 'B cell' and 'b cell'")
-    add("--exact-labels", dest="spelling", const="exact", help="keep them apart; NA is a label")
 
 
 def _add_shared(command: Parser) -> None:
     add = command.add_argument
-    metrics = "cosine, manhattan or another of scikit-learn's; precomputed if FILE holds distances"
-    add("--metric", default="euclidean", help=f"euclidean (default), {metrics}")
+    metrics = (
+        "cosine, manhattan or another of scikit-learn's; gower for text and missing values among "
+        "the features; precomputed if FILE holds distances"
+    )
+    add("--metric", help=f"euclidean (default), {metrics}")
     add("--p", type=_positive, help="the power of --metric minkowski")
+    add("--standardize", action="store_true", help="give each feature mean 0 and variance 1")
     add("--seed", type=_at_least(0), default=0, metavar="N", help="random seed (default: 0)")
     add("--jobs", type=_at_least(1), metavar="N", help="cores to use (default: all)")
 
@@ -138,6 +138,11 @@ def _add_shared(command: Parser) -> None:
     add = partial(add, nargs="+", action="extend", default=[], metavar="COLUMN")
     add("--features", help="use these, whatever they look like (default: all but the labels)")
     add("--ignore", help="leave these out; with '*', labels are only compared with each other")
+
+    group = command.add_argument_group("spelling, in labels and in features of text")
+    add = partial(group.add_mutually_exclusive_group().add_argument, action="store_const")
+    add("--merge-labels", dest="spelling", const="merge", help="join 'B cell' and 'b cell'")
+    add("--exact-labels", dest="spelling", const="exact", help="keep them apart; NA is a label")
 
     add = command.add_argument_group("reading CSV, TSV and .xlsx").add_argument
     add("--sep", type=_separator, help="one character, tab or space (default: detected)")

@@ -9,10 +9,13 @@ from clusterval import Report, choose_k, compare, evaluate
 from clusterval._cli import outputs, say
 from clusterval._cli.dataset import Dataset, input_files
 from clusterval._cli.labels import label_of
+from clusterval._indices.registry import INDICES
 from clusterval._runtime.messages import require
 
 # The library's result, then the labels and the report in it that --samples is about.
 Outcome = tuple[Any, Any, Report | None]
+# The indices that give each row the value that --samples writes and --plot draws.
+BY_ROW = [name for name, index in INDICES.items() if index.scores_rows]
 
 
 def run(options: Namespace) -> str:
@@ -73,7 +76,7 @@ def _scoring(options: Namespace) -> dict[str, Any]:
     if indices and "all" in indices:
         indices = "all"
     elif indices and options.samples is not None:
-        indices = [*indices, "silhouette"]
+        indices = [*indices, *BY_ROW]
     noise_label = options.noise_label and label_of(options.noise_label)
     noise = {"noise": options.noise, "noise_label": noise_label}
     return {"indices": indices, "tol": options.tol, **noise, **_running(options)}
@@ -85,6 +88,6 @@ def _check_flags(options: Namespace) -> None:
     if options.command == "choose-k":
         require("sklearn", "select")
     elif options.command == "score" and options.plot is not None:
-        has_silhouette = {"all", "silhouette"} & {*(options.indices or ["all"])}
-        if not has_silhouette and options.reference is None:
+        scores_rows = {"all", *BY_ROW} & {*(options.indices or ["all"])}
+        if not scores_rows and options.reference is None:
             raise ValueError("--plot needs the silhouette among --indices, or --reference")

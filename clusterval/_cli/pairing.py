@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clusterval._cli.sheets import FIRST_ROWS, ID_NAME, Sheet
+from clusterval._inputs.points import is_sparse
 
 # Labels are taken to be a row late if moving them makes this much more of the first points agree
 # with their nearest neighbours. Chance gives 0, give or take 0.1.
@@ -75,8 +76,9 @@ def refuse_other_order(data: Sheet, left_out: list[int], sheet: Sheet, label_col
 
 def refuse_shifted(X: Any, labels: NDArray[Any], sheet: Sheet) -> None:
     """Stop if a first label of 0 seems to be the header that pandas writes, with a row missing."""
-    head = X[: min(SHIFTED_ROWS, len(labels) - 1)].astype(np.float64)
-    head = head if isinstance(head, np.ndarray) else head[:, np.unique(head.indices)].toarray()
+    head = X[: min(SHIFTED_ROWS, len(labels) - 1)]
+    head = head[:, np.unique(head.indices)].toarray() if is_sparse(head) else head
+    head = np.array(head, np.float64)
     nearest = [np.argsort(((head - point) ** 2).sum(axis=1))[:2][-1] for point in head]
     as_read, moved = (np.mean(own[nearest] == own[: len(head)]) for own in (labels, labels[1:]))
     if moved > as_read + SHIFTED_GAIN or (labels == 0).sum() == 1:

@@ -34,6 +34,8 @@ LABELING_NAME = re.compile(
     r"class|group|(cell)?type|category|species|batch|segment|truth|reference|pred(icted|iction)?|"
     r"community|partition|assignment|res)|target|resolution"
 )
+# How the reason starts, for which a column of either kind is not in a matrix of numbers.
+HOLDS_TEXT, HOLDS_CATEGORIES = "holds text", "holds categories"
 # The first rows, which show whether a column holds whole numbers.
 FIRST_ROWS = 1000
 
@@ -164,7 +166,7 @@ class ArraySheet(Sheet):
 
     def features(self, columns: Sequence[int]) -> Features:
         if self.matrix.dtype.kind in "SU":
-            return Features(None, [], dict.fromkeys(columns, "holds text"))
+            return Features(None, [], dict.fromkeys(columns, HOLDS_TEXT))
         if len(columns) == len(self.names):
             return Features(self.matrix, columns, {})
         if isinstance(self.matrix, np.ndarray):

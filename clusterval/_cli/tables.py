@@ -11,8 +11,9 @@ from urllib.parse import unquote
 import numpy as np
 from numpy.typing import NDArray
 
-from clusterval._cli.sheets import Coded, Features, Sheet
-from clusterval._runtime.messages import require
+from clusterval._cli.sheets import HOLDS_CATEGORIES, HOLDS_TEXT, Coded, Features, Sheet
+from clusterval._inputs.columns import holds_lists, stack_lists
+from clusterval._runtime.messages import RowError, require
 
 pa = require("pyarrow", "cli")
 pc = require("pyarrow.compute", "cli")
@@ -75,19 +76,19 @@ class ArrowSheet(Sheet):
         cells = self.columns[column]
         kind = cells.type
         if pa.types.is_dictionary(kind):
-            return "holds categories"
-        if "list" in str(kind).partition("<")[0] and _is_number(kind.value_type):
-            lengths = pc.list_value_length(cells).fill_null(0).to_numpy()
-            if len(uneven := np.flatnonzero((lengths != lengths[0]) | (lengths == 0))):
+            return HOLDS_CATEGORIES
+        if holds_lists(cells) and _is_number(kind.value_type):
+            try:
+                return stack_lists(cells, self.names[column])
+            except RowError as error:
                 raise ValueError(
-                    f"{self.place(uneven[0], column)}: the list is empty or differs in length "
+                    f"{self.place(error.row, column)}: the list is empty or differs in length "
                     "from the first; fix that row, or leave the column out with --ignore"
-                )
-            cells = pc.list_flatten(cells)
+                ) from error
         if pa.types.is_boolean(cells.type) or pa.types.is_decimal(cells.type):
             cells = cells.cast(pa.float64())
         if not _is_number(cells.type):
-            return f"holds {'text' if 'string' in str(kind) else kind}"
+            return HOLDS_TEXT if str(kind).endswith("string") else f"holds {kind}"
         return cells.to_numpy()
 
 

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from clusterval._cli.sheets import MISSING, Features, Sheet, TextOptions, numbered
+from clusterval._cli.sheets import HOLDS_TEXT, MISSING, Features, Sheet, TextOptions, numbered
 from clusterval._cli.tables import TRIED_CELLS, ArrowSheet, cast, pa, pc
 from clusterval._runtime.messages import counted, first_few, require
 
@@ -105,7 +105,7 @@ class TextSheet(ArrowSheet):
         # Without letters, a cell is meant as a number: (1,200.50), $3, 12 %.
         sample = cells.drop_null()[:TRIED_CELLS].to_pylist()
         if all(re.search(r"[^\W\d_eE]|\d[-/:]\d|^\D*$", cell) for cell in sample):
-            return f"holds text, such as {sample[0]!r:.30}"
+            return f"{HOLDS_TEXT}, such as {sample[0]!r:.30}"
         is_plain = pc.match_substring_regex(cells, f"^({NUMBER.pattern.replace(',', '')})$")
         row = max(pc.index(is_plain, False).as_py(), 0)
         cell = typed[row].as_py().strip()

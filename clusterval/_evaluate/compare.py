@@ -154,7 +154,7 @@ def compare(
     indices: Any = None,
     *,
     by: str | None = None,
-    metric: Metric = "euclidean",
+    metric: Metric | None = None,
     noise: NoisePolicy | None = None,
     noise_label: Any = None,
     sample_weight: Any = None,
@@ -183,8 +183,9 @@ def compare(
         The index that decides `best`. By default the ARI if there is a reference, and otherwise
         the separation, which is fair to any shape, or the silhouette if that finds no valley.
         Scores are charged for noise, so calling hard rows noise does not win.
-    metric : str or callable
-        A name such as "cosine", a function of two rows, or "precomputed" if X holds distances.
+    metric : str or callable, optional
+        A name such as "cosine", "gower" for a mixed table, a function of two rows, or "precomputed"
+        if X holds distances. By default the Euclidean distance, which DBCV squares.
     noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
         How to score noise rows, and their label if not -1. By default the internal indices leave
         them out, and the external ones count them as a cluster.

@@ -16,7 +16,7 @@ from clusterval._indices.contingency import Contingency
 from clusterval._indices.registry import INDICES, Index, default_indices, find_index
 from clusterval._indices.separation import glance
 from clusterval._indices.silhouette import Precision
-from clusterval._inputs.containers import column_names
+from clusterval._inputs.columns import feature_names
 from clusterval._inputs.data import MetricData
 from clusterval._inputs.entry import entry_point
 from clusterval._inputs.labels import no_classes
@@ -39,7 +39,7 @@ def evaluate(
     reference: Any = None,
     indices: Any = None,
     *,
-    metric: Metric = "euclidean",
+    metric: Metric | None = None,
     noise: NoisePolicy | None = None,
     noise_label: Any = None,
     sample_weight: Any = None,
@@ -64,8 +64,9 @@ def evaluate(
     indices : str, list of str or "all", optional
         The indices to compute. By default the silhouette, Calinski-Harabasz and Davies-Bouldin.
         A reference adds ARI and AMI, unless external indices are named.
-    metric : str or callable
-        A name such as "cosine", a function of two rows, or "precomputed" if X holds distances.
+    metric : str or callable, optional
+        A name such as "cosine", "gower" for a mixed table, a function of two rows, or "precomputed"
+        if X holds distances. By default the Euclidean distance, which DBCV squares.
     noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
         How to score noise rows, and their label if not -1. By default the internal indices leave
         them out, and the external ones count them as a cluster.
@@ -158,7 +159,7 @@ class Evaluator:
         X: Any,
         reference: Any,
         indices: Any,
-        metric: Metric,
+        metric: Metric | None,
         metric_kwds: dict[str, Any],
         *,
         noise: Noise | None = None,
@@ -171,8 +172,15 @@ class Evaluator:
             backend.check_supports(index)
         if X is None and metric_kwds:
             raise unexpected_keyword(next(iter(metric_kwds)))
+        self.own_metrics = {
+            index: index.default_metric
+            for index in self.indices
+            if metric is None and index.default_metric
+        }
+        """The indices that use their own default distance, since the call names none."""
+        metric = "euclidean" if metric is None else metric
         self.data = None if X is None else backend.read_data(X, metric, metric_kwds)
-        self.columns = column_names(X)
+        self.columns = feature_names(X)
         self.lengths = {} if self.data is None else {"X": self.data.n}
         self.reference = self.weights = None
         self._waiting: dict[Labeling, Statistics] = {}
@@ -254,8 +262,11 @@ class Evaluator:
         found: list[str] = []
         if self.reference is not None:
             found += notes.reference_notes(self.reference, self.weights)
-        if self.data is not None and distance_of(self.data.metric).reads != "distances":
-            found += notes.metric_notes(self.data.metric, self.indices)
+        if self.data is not None and distance_of(self.data.metric).reads not in (
+            "distances",
+            "mixed features",
+        ):
+            found += notes.metric_notes(self.data.metric, self.indices, self.own_metrics)
             found += notes.feature_notes(self.data, self.columns)
         return tuple(found)
 
@@ -286,6 +297,9 @@ class Evaluator:
             try:
                 if self.data is not None:
                     index.check_takes(self.data.metric, self.data.options, self.weights)
-                findings.record(index.name, index.compute(statistic, self.precision))
+                read = statistic
+                if metric := self.own_metrics.get(index):
+                    read = statistic.on(replace(statistic.data, metric=metric))
+                findings.record(index.name, index.compute(read, self.precision))
             except UndefinedScoreError as error:
                 findings.give_up([index], error)

@@ -1,6 +1,6 @@
 """What a careful analyst would point out. A note reads sizes, summaries or a few rows of X."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -100,13 +100,14 @@ def reference_notes(classes: Labeling, weights: Floats | None) -> Iterator[str]:
         )
 
 
-def metric_notes(metric: Metric, indices: Sequence[Index]) -> Iterator[str]:
+def metric_notes(
+    metric: Metric, indices: Sequence[Index], own_metrics: Mapping[Index, str]
+) -> Iterator[str]:
     """Indices that use another distance than the report's."""
-    if metric == "euclidean":
-        for index in indices:
-            if index.squares_euclidean:
-                yield f"{index.title} uses the square of the Euclidean distance, as its authors do."
-    elif names := [index.name for index in indices if index.needs == "centroids"]:
+    for index, own in own_metrics.items():
+        yield f"{index.title} uses the {own} distance, as its authors do, since no metric is given."
+    names = [index.name for index in indices if index.needs == "centroids"]
+    if names and metric != "euclidean":
         yield (
             f"The {metric_title(metric)} distance does not apply to {first_few(names)}: indices "
             "that are defined by centroids are always Euclidean."

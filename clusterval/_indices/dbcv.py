@@ -92,8 +92,8 @@ def _without_singletons(partition: Partition) -> Partition:
 
 
 def dbcv_in_report(statistics: ClusterStatistics) -> Score:
-    """The index in a report, where metric="euclidean" means DBCV's default, its square."""
-    result = _validate(statistics, KernelMetric.of(statistics)._replace(rooted=False))
+    """The index in a report."""
+    result = _validate(statistics, KernelMetric.of(statistics))
     return Score(result.score, COINCIDENT if COINCIDENT in result.notes else None)
 
 

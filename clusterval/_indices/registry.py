@@ -51,12 +51,14 @@ class Index:
     is_default: bool = False
     symmetric: bool = False
     """Whether swapping the two partitions leaves the value as it is."""
+    scores_rows: bool = False
+    """Whether it gives a report a value for each row, to plot or to write out."""
     skips_noise: bool = False
     """Whether noise rows that are left out cost it nothing."""
     metrics: tuple[str, ...] | None = None
     """The distances that it takes, without feature weights; None for any."""
-    squares_euclidean: bool = False
-    """Whether, in a report with metric="euclidean", it uses the square of that distance."""
+    default_metric: str | None = None
+    """The distance that it uses in a report that names none, if that is not the Euclidean."""
     needs_dimension: bool = False
     """Whether it reads the number of features, which a precomputed matrix does not tell."""
     takes_weights: bool = True
@@ -134,7 +136,7 @@ _External = partial(Index, needs="table", high=1.0, symmetric=True, skips_noise=
 # fmt: off
 INDICES = {index.name: index for index in [
     _Usual("silhouette", "silhouette", "silhouette.silhouette_in_report", "mean distances",
-           low=-1.0, high=1.0, estimate="estimate.estimate_in_report"),
+           low=-1.0, high=1.0, scores_rows=True, estimate="estimate.estimate_in_report"),
     _Usual("calinski_harabasz", "Calinski-Harabasz", "calinski_harabasz.calinski_harabasz",
            "centroids"),
     _Usual("davies_bouldin", "Davies-Bouldin", "davies_bouldin.davies_bouldin", "centroids",
@@ -143,7 +145,7 @@ INDICES = {index.name: index for index in [
              metrics=_distances("squared", "rooted", "direct")),
     _Extreme("dbcv", "DBCV", "dbcv.dbcv_in_report", low=-1.0, high=1.0, takes_weights=False,
              metrics=(*_distances("squared", "rooted"), "manhattan", "precomputed"),
-             squares_euclidean=True, needs_dimension=True),
+             default_metric="sqeuclidean", needs_dimension=True),
     Index("separation", "separation", "separation.separation_in_report", "valleys", high=1.0,
           on_dask=False, is_exact=False),
     _External("ari", "adjusted Rand index", "pair_counting.adjusted_rand", low=-0.5,

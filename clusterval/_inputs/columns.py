@@ -10,7 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from clusterval._inputs.containers import as_array, column_names, is_a, refuse_dask
+from clusterval._inputs.containers import (
+    as_array,
+    column_names,
+    column_types,
+    is_a,
+    not_numbers,
+    refuse_dask,
+    take_rows,
+)
 from clusterval._inputs.label_codes import is_missing, label_order
 from clusterval._inputs.labels import encode_reference
 from clusterval._inputs.partition import LEFT_OUT, Partition
@@ -66,6 +74,56 @@ def columns_of(X: Any) -> list[tuple[Any, Any]]:
     if not len(columns[0]):
         raise ValueError("X has no rows")
     return list(zip(names or range(len(columns)), columns, strict=True))
+
+
+def feature_names(X: Any) -> list[Any] | None:
+    """A table's column names, with a name for each position in a column of lists; else None."""
+    if not has_lists(X):
+        return column_names(X)
+    with one_thread() as runner:
+        return [each.name for each in read_features(take_rows(X, np.arange(1)), runner)]
+
+
+def has_lists(X: Any) -> bool:
+    """Whether X is a table with a column of lists, or is such a column."""
+    if isinstance(X, np.ndarray):
+        return False
+    if is_column(X):
+        return holds_lists(X)
+    if not _is_table(X) or not len(X):
+        return False
+    # Looking at the types first spares a table of numbers from being taken apart.
+    kinds = " ".join(map(str, set(column_types(X)))).lower()
+    may_have = any(word in kinds for word in ("list", "array", "object"))
+    return may_have and any(holds_lists(column) for _, column in columns_of(X))
+
+
+def spread_lists(X: Any) -> NDArray[Any]:
+    """A table of numbers and lists of numbers as one matrix, with a feature for each position."""
+    blocks = []
+    for name, column in columns_of(X):
+        with one_thread() as runner:
+            block = (
+                stack_lists(column, name) if holds_lists(column) else _values(column, name, runner)
+            )
+        if isinstance(block, Partition):
+            raise not_numbers(name, "text or category")
+        blocks.append(block.reshape(len(block), -1))
+    return np.hstack(blocks) if blocks[1:] else blocks[0]
+
+
+def holds_categories(X: Any, runner: Runner) -> bool:
+    """Whether any feature of X, which may be of any kind, is of categories."""
+    if is_a(X, "scipy.sparse", "sparray", "spmatrix") or (
+        isinstance(X, np.ndarray) and X.dtype.kind in "biuf"
+    ):
+        return False
+    return any(isinstance(each.values, Partition) for each in read_features(X, runner))
+
+
+def _is_table(X: Any) -> bool:
+    is_frame = is_a(X, "pandas", "DataFrame") or is_a(X, "polars", "DataFrame")
+    return is_frame or is_a(X, "pyarrow", "Table", "RecordBatch")
 
 
 def is_column(X: Any) -> bool:
@@ -204,6 +262,8 @@ def stack_lists(column: Any, name: Any) -> NDArray[Any]:
         rows = np.asarray(column).tolist()
         _check_even(np.array([_length(row) for row in rows]), name)
         cells = np.concatenate(rows)
+        if cells.ndim > 1:
+            raise _unreadable(name, "list of lists")
     with one_thread() as runner:
         numbers = _values(cells, name, runner)
     if isinstance(numbers, Partition):
@@ -212,7 +272,7 @@ def stack_lists(column: Any, name: Any) -> NDArray[Any]:
 
 
 def _length(cell: Any) -> int:
-    return len(cell) if isinstance(cell, LISTS) and np.ndim(cell) == 1 else 0
+    return len(cell) if isinstance(cell, LISTS) and getattr(cell, "ndim", 1) == 1 else 0
 
 
 def _check_even(lengths: NDArray[Any], name: Any) -> None:

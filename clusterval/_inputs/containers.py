@@ -14,6 +14,10 @@ from clusterval._runtime.messages import called_function
 ARRAY_PROTOCOLS = "__array__", "__array_interface__", "__array_struct__"
 # Below this many rows, copying a column is quicker than asking its table for a view of it.
 FEW_ROWS = 2048
+FOR_CATEGORIES = (
+    "The silhouette, evaluate, compare, choose_k, tune and stability take text and categories with "
+    "metric='gower'"
+)
 
 
 def as_array(value: Any, argument: str, dtype: Any = None) -> NDArray[Any]:
@@ -81,13 +85,22 @@ def check_column_types(X: Any) -> None:
     """Refuse a table's columns that are not numbers, even where they would convert to some."""
     if isinstance(X, np.ndarray) or (names := column_names(X)) is None:
         return
-    types = X.schema.types if hasattr(type(X), "column_names") else X.dtypes
-    for name, kind in zip(names, types, strict=True):
+    for name, kind in zip(names, column_types(X), strict=True):
         if not _may_hold_numbers(kind):
-            raise ValueError(
-                f"X must hold real numbers, but column {name!r} is of type {kind}; drop that "
-                "column, or turn it into numbers on a scale that suits the others"
-            )
+            raise not_numbers(name, kind)
+
+
+def column_types(table: Any) -> Any:
+    """The type of each column, as its own library writes it."""
+    return table.schema.types if hasattr(type(table), "column_names") else table.dtypes
+
+
+def not_numbers(name: Any, kind: Any) -> ValueError:
+    """The error for a column that a distance of numbers cannot read."""
+    return ValueError(
+        f"X must hold real numbers, but column {name!r} is of type {kind}; drop that column, or "
+        f"turn it into numbers on a scale that suits the others. {FOR_CATEGORIES}"
+    )
 
 
 def _may_hold_numbers(kind: Any) -> bool:

@@ -10,8 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clusterval._inputs.annotated import points_in
+from clusterval._inputs.columns import holds_categories
 from clusterval._inputs.containers import as_array, check_column_types, refuse_dask
 from clusterval._inputs.metrics import Distance, check_feature_options, check_metric, distance_of
+from clusterval._inputs.mixed import MixedPoints, check_mixed, encode_table
 from clusterval._inputs.points import (
     IncompletePoints,
     Points,
@@ -50,7 +52,7 @@ class DistanceMatrix:
 class MetricData:
     """Checked data, and the distance between its rows."""
 
-    rows: Points | SparsePoints | IncompletePoints | DistanceMatrix
+    rows: Points | SparsePoints | IncompletePoints | MixedPoints | DistanceMatrix
     metric: Metric = "euclidean"
     """A key of `DISTANCES`, or the user's function."""
     options: Mapping[str, Any] = field(default_factory=dict)
@@ -108,6 +110,10 @@ class MetricData:
             raise UndefinedScoreError("this index needs features, but X holds distances")
         if isinstance(self.rows, IncompletePoints):
             raise UndefinedScoreError("this index needs complete rows, but X has missing values")
+        if isinstance(self.rows, MixedPoints):
+            raise UndefinedScoreError(
+                "this needs Euclidean features, but under the gower distance X is a mixed table"
+            )
         if math.prod(self.values.shape) > DENSE_BLOCK and not self.is_nearly_dense:
             raise UndefinedScoreError(
                 f"this needs dense rows, and a sparse X of over {DENSE_BLOCK:,} cells is never "
@@ -128,6 +134,12 @@ def check_data(X: Any, runner: Runner, metric: Metric = "euclidean", **options: 
     X, reads = points_in(X), distance_of(metric).reads
     if reads == "distances":
         return MetricData(check_matrix(X), metric, options)
+    if reads == "mixed features":
+        table = encode_table(X, runner)
+        _refuse_distances(table.values)
+        return MetricData(check_mixed(table, **options), metric)
+    if distance_of(metric).takes_categories and holds_categories(X, runner):
+        X = encode_table(X, runner).values
     data: Points | SparsePoints | IncompletePoints
     if reads == "features":
         data = check_features(X, runner)
@@ -136,15 +148,20 @@ def check_data(X: Any, runner: Runner, metric: Metric = "euclidean", **options: 
     else:
         data = check_sparse(X) if is_sparse(X) else check_incomplete(X, runner, **options)
         metric, options = metric if isinstance(data, IncompletePoints) else "euclidean", {}
-    if isinstance(data, Points) and looks_like_distances(data.stored):
+    if isinstance(data, Points):
+        _refuse_distances(data.stored)
+    if isinstance(metric, str):
+        return MetricData(data, metric, check_feature_options(metric, options, MetricData(data).d))
+    return MetricData(data, metric, options, _original(X, data.values))
+
+
+def _refuse_distances(features: Stored) -> None:
+    if looks_like_distances(features):
         raise ValueError(
             "X is square, symmetric and zero on its diagonal, so it holds distances, not features. "
             "Pass metric='precomputed' where that is an option, and otherwise the features that "
             "the distances came from. If these really are features, add a column of zeros"
         )
-    if isinstance(metric, str):
-        return MetricData(data, metric, check_feature_options(metric, options, MetricData(data).d))
-    return MetricData(data, metric, options, _original(X, data.values))
 
 
 def _original(X: Any, values: Any) -> Any:

@@ -20,7 +20,9 @@ class Distance(NamedTuple):
     """The function in `_stats/distances/select.py` that finds mean distances under it."""
     options: tuple[str, ...] = ("w",)
     aliases: tuple[str, ...] = ()
-    reads: Literal["features", "incomplete features", "distances"] = "features"
+    reads: Literal["features", "incomplete features", "mixed features", "distances"] = "features"
+    """Incomplete features may have missing values. Mixed ones may too, and have no common unit."""
+    takes_categories: bool = False
     n_features: int | None = None
     """The number of columns that X must have, if that is fixed."""
     measures: Literal["length", "angle", "category"] | None = None
@@ -49,7 +51,20 @@ DISTANCES = {
     "manhattan": _Length("manhattan", aliases=("l1", "cityblock"), order=1),
     "chebyshev": _Length("minkowski", order=math.inf),
     "minkowski": _Length("minkowski", ("w", "p"), feature_cost=0.5),
-    "hamming": Distance("hamming", aliases=("matching",), measures="category", extremes="direct"),
+    "hamming": Distance(
+        "hamming",
+        aliases=("matching",),
+        takes_categories=True,
+        measures="category",
+        extremes="direct",
+    ),
+    "gower": Distance(
+        "gower",
+        reads="mixed features",
+        takes_categories=True,
+        feature_cost=0.1,
+        undefined_when="no feature is present in both; drop such rows, or fill some values",
+    ),
     "seuclidean": Distance("standardized", ("V",)),
     "mahalanobis": Distance("mahalanobis", ("VI",)),
     "cosine": _Angle(on_dask=True),
@@ -123,6 +138,12 @@ def check_metric(metric: Any, options: Mapping[str, Any]) -> tuple[Metric, dict[
 def distance_of(metric: Metric) -> Distance:
     """The row of the table for a canonical name, or for a function."""
     return DISTANCES[metric] if isinstance(metric, str) else FUNCTION
+
+
+def reads_tables(metric: Any) -> bool:
+    """Whether an argument, which need not have been checked, names a distance for mixed tables."""
+    name = _CANONICAL.get(metric) if isinstance(metric, str) else None
+    return name is not None and DISTANCES[name].reads == "mixed features"
 
 
 def metric_title(metric: Metric) -> str:

@@ -16,7 +16,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clusterval._inputs.columns import has_lists, spread_lists
 from clusterval._inputs.containers import (
+    FOR_CATEGORIES,
     check_column_types,
     check_container,
     column_names,
@@ -103,10 +105,11 @@ def _read(X: Any) -> tuple[Stored, str, bool]:
     if isinstance(X, np.ma.MaskedArray) and X.mask.any():
         row = int(np.nonzero(X.mask)[0][0])
         raise RowError.at(row, "X has masked values (first at row {row}); drop or fill those rows")
+    given = X
     if type(X) is not np.ndarray:
         check_container(X, "X")
+        X = spread_lists(X) if has_lists(X) else X
         check_column_types(X)
-    given = X
     if isinstance(X, np.ndarray) or not (isinstance(X, list | tuple) or hasattr(X, "columns")):
         X = np.asarray(X)
         if X.ndim == 0:
@@ -186,6 +189,7 @@ def _from_objects(array: NDArray[Any], start: int, names: list[Any] | None) -> F
     row = next(i for i, cells in enumerate(array) if _as_floats(cells) is None)
     column = next(j for j in range(array.shape[1]) if _as_floats(array[row, j : j + 1]) is None)
     message = "X must hold real numbers, but row {row}, column {column} is {cell:.60}"
+    message += f". {FOR_CATEGORIES}" * isinstance(array[row, column], str)
     name = column if names is None else repr(names[column])
     raise RowError.at(start + row, message, column=name, cell=repr(array[row, column]))
 

@@ -177,7 +177,8 @@ class Pairs(NamedTuple, Generic[AnyRows]):
     weights: Floats | None = None
     """How many times each row of the targets counts."""
     factors: Floats | None = None
-    """For `MixedRows`: the weight of each feature's Minkowski term, the common ones first."""
+    """For `MixedRows`: the weight of each feature's Minkowski term, the common ones first. Under
+    "gower", shape (2, d): each feature's weight over its range, and its weight."""
     feature_cost: float = 0.05
     """For `MixedRows`: roughly, the nanoseconds for one common feature of one pair."""
     lifts: Floats | None = None
@@ -260,6 +261,10 @@ class SortedFeatures(NamedTuple):
     values: Floats
     sparse: bool
     """Whether the other rows hold 0, rather than being left out."""
+    factors: Floats | None = None
+    """Unless `sparse`: what each feature's terms are multiplied by."""
+    is_category: Mask | None = None
+    """Which features are compared by equality, if not all are."""
 
 
 class FeatureTables(NamedTuple):

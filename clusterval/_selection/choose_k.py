@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -152,7 +151,7 @@ def choose_k(
     n_resamples: int = 20,
     n_references: int = 20,
     box: BoxKind = "pca",
-    metric: Metric = "euclidean",
+    metric: Metric | None = None,
     noise_label: Any = None,
     rng: Any = None,
     use_rep: str | None = None,
@@ -189,8 +188,9 @@ def choose_k(
         The number of data sets with no clusters to draw.
     box : {"pca", "axes"}
         Draw them uniformly from the box along X's principal axes, or along its features.
-    metric : str or callable
-        A name such as "cosine", a function of two rows, or "precomputed" if X holds distances.
+    metric : str or callable, optional
+        A name such as "cosine", "gower" for a mixed table, a function of two rows, or "precomputed"
+        if X holds distances. By default the Euclidean distance, which DBCV squares.
     noise_label : optional
         The label of noise, if it is not -1, in labels that you pass or that a function returns.
     rng : int or numpy.random.Generator, optional
@@ -239,11 +239,14 @@ def choose_k(
         if ks is None:
             sweep.stop_at(max(sweep.peak or 0, *sweep.picks.values(), 0) + PAST_THE_PICKS)
         parallel.progress.expect(refits * len(sweep.partitions))
-        with suppress(UndefinedScoreError):  # Large sparse X and missing values have no gap.
+        try:
             if "elbow" in criteria:
                 sweep.add_elbow()
             if "gap" in criteria:
                 sweep.add_gap(box, n_references)
+        except UndefinedScoreError:  # Large sparse X, missing values and mixed tables have no gap.
+            if not set(criteria) - {"elbow", "gap"} and not set(criteria) & set(sweep.picks):
+                raise
         if "stability" in criteria:
             sweep.add_stability(n_resamples)
     return sweep.choice(criteria)

@@ -93,6 +93,11 @@ class Clusterer:
         return any(isinstance(value, str) and value.startswith("precomputed") for value in settings)
 
     @property
+    def takes_similarities(self) -> bool:
+        """Whether that matrix holds similarities, and not distances."""
+        return _parameters(_first_step(self.template)).get("affinity") == "precomputed"
+
+    @property
     def is_told_k(self) -> bool:
         """Whether a setting fixes the number of clusters, so that fewer rows do not change it."""
         settings = _parameters(last_step(self.template))

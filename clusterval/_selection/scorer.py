@@ -10,7 +10,7 @@ from clusterval._backend import InMemory
 from clusterval._evaluate.evaluate import Evaluator
 from clusterval._indices.registry import find_index
 from clusterval._inputs.containers import refuse_dask, take_rows
-from clusterval._inputs.metrics import check_metric, distance_of
+from clusterval._inputs.metrics import check_metric, distance_of, reads_tables
 from clusterval._inputs.pairing import check_alignment
 from clusterval._runtime.machine import check_n_jobs
 from clusterval._runtime.messages import require, warn
@@ -28,7 +28,7 @@ class Scorer:
     """Scores a fitted clusterer on X, with larger always better. Make one with `scorer`."""
 
     name: str
-    metric: Metric = "euclidean"
+    metric: Metric | None = None
     n_jobs: int | None = None
     metric_kwds: dict[str, Any] = field(default_factory=dict, hash=False)
 
@@ -44,6 +44,8 @@ class Scorer:
         labels = estimator.predict(X) if predicts else _fitted_labels(last_step(estimator), seen)
         if Clusterer(last_step(estimator)).takes_pairs:
             metric, options = "precomputed", {}
+        elif reads_tables(metric):
+            seen = X
         points, classes, options = (None, y, {}) if is_external else (seen, None, options)
         with Runner(self.n_jobs, progress=False) as runner:
             evaluator = Evaluator(InMemory(runner), points, classes, [self.name], metric, options)
@@ -86,7 +88,7 @@ def _fitted_labels(model: Any, X: Any) -> Any:
 
 
 def scorer(
-    name: str, *, metric: Metric = "euclidean", n_jobs: int | None = None, **metric_kwds: Any
+    name: str, *, metric: Metric | None = None, n_jobs: int | None = None, **metric_kwds: Any
 ) -> Scorer:
     """Make an index into a `scoring=` for GridSearchCV and its kin.
 
@@ -99,8 +101,9 @@ def scorer(
     ----------
     name : str
         The index. An external one, such as "ari", compares with the `y` given to `fit`.
-    metric : str or callable
-        A name such as "cosine", a function of two rows, or "precomputed" if X holds distances.
+    metric : str or callable, optional
+        A name such as "cosine", "gower" for a mixed table, a function of two rows, or "precomputed"
+        if X holds distances. By default the Euclidean distance, which DBCV squares.
     n_jobs : int, optional
         Threads to use (default: all cores).
     **metric_kwds
@@ -123,8 +126,14 @@ def scorer(
     """
     # A search turns an error in scoring into NaN, and then names its first setting as the best.
     check_n_jobs(n_jobs)
-    index, (canonical, options) = find_index(name), check_metric(metric, metric_kwds)
+    index = find_index(name)
+    canonical, options = check_metric("euclidean" if metric is None else metric, metric_kwds)
     index.check_takes(canonical, options, None)
-    if index.needs == "centroids" and distance_of(canonical).reads == "distances":
-        raise UndefinedScoreError(f"{index.title} needs features, so it cannot score distances")
+    if index.needs == "centroids" and distance_of(canonical).reads in (
+        "distances",
+        "mixed features",
+    ):
+        raise UndefinedScoreError(
+            f"{index.title} needs features, so it cannot score {canonical} distances"
+        )
     return Scorer(index.name, metric, n_jobs, metric_kwds)

@@ -11,6 +11,7 @@ from clusterval._backend import InMemory
 from clusterval._evaluate.evaluate import Evaluator
 from clusterval._indices.silhouette import Precision
 from clusterval._inputs.annotated import Cells, points_in
+from clusterval._inputs.columns import has_lists
 from clusterval._inputs.containers import (
     as_array,
     check_container,
@@ -19,6 +20,8 @@ from clusterval._inputs.containers import (
     take_rows,
 )
 from clusterval._inputs.data import MetricData, check_data, looks_like_distances
+from clusterval._inputs.metrics import reads_tables
+from clusterval._inputs.mixed import MixedPoints
 from clusterval._inputs.noise import Noise
 from clusterval._inputs.pairing import row_index
 from clusterval._inputs.points import is_sparse
@@ -26,6 +29,7 @@ from clusterval._runtime.messages import require
 from clusterval._runtime.threads import Runner, one_thread
 from clusterval._selection.clusterer import Clusterer, n_rows
 from clusterval._stats.coordinates import Coordinates, embedding
+from clusterval._stats.gower import gower_matrix, indicator_points
 from clusterval.exceptions import UndefinedScoreError
 from clusterval.typing import BoxKind, Floats, Integers, Metric
 
@@ -74,6 +78,18 @@ class Rows:
         with one_thread() as runner:
             return cls(check_data(X, runner).values)
 
+    @classmethod
+    def of_table(cls, X: Any, data: MetricData, clusterer: Clusterer) -> Self:
+        """X under Gower's distance, in the form that the clusterer can take."""
+        table = data.rows
+        assert isinstance(table, MixedPoints)
+        if clusterer.takes_pairs:
+            matrix = gower_matrix(table)
+            return cls(1 - matrix if clusterer.takes_similarities else matrix, True)
+        if clusterer.is_pipeline or clusterer.is_function:
+            return cls.of(X, clusterer)
+        return cls(indicator_points(table))
+
     @property
     def n(self) -> int:
         """The number of rows."""
@@ -102,6 +118,10 @@ class Rows:
             return kind(cdist(points, points)) if hasattr(kind, "iloc") else cdist(points, points)
         if is_sparse(self.values):
             return kind(points)
+        if has_lists(self.values):
+            raise UndefinedScoreError(
+                "reference data cannot take the form of a column of lists; pass X as a matrix"
+            )
         if (names := column_names(self.values)) is None:
             return points if np.ndim(self.values) > 1 else points.ravel()
         if hasattr(kind, "iloc"):
@@ -110,7 +130,10 @@ class Rows:
 
 
 class Space:
-    """X after a pipeline's earlier steps: what the last step clusters, and what is scored."""
+    """X after a pipeline's earlier steps: what the last step clusters, and what is scored.
+
+    A mixed table is scored as it is, since what those steps make of it is no longer one.
+    """
 
     def __init__(
         self,
@@ -119,7 +142,7 @@ class Space:
         seed: int,
         runner: Runner,
         indices: Any = None,
-        metric: Metric = "euclidean",
+        metric: Metric | None = None,
         metric_kwds: dict[str, Any] | None = None,
         *,
         reference: Any = None,
@@ -129,6 +152,7 @@ class Space:
         self.is_preprocessed, backend = clusterer.is_pipeline, InMemory(runner, row_index(X))
         if clusterer.is_pipeline:
             X = Rows.of(X, clusterer).values
+        self.is_table, table = reads_tables(metric), X
         X, last = clusterer.preprocess(X, seed, where)
         says_pairs = metric == "precomputed"
         if says_pairs and not (last.takes_pairs or last.is_function or last.is_default):
@@ -136,8 +160,12 @@ class Space:
                 "X is a precomputed matrix to the scores but not to the clusterer: set "
                 "metric='precomputed' on the clusterer too, or leave it out here"
             )
-        rows = Rows.of(X, last, says_pairs) if last.takes_pairs or last.is_function else None
-        if rows and rows.is_pairs:
+        rows = None
+        if self.is_table:
+            rows, X = Rows.of(X, last) if self.is_preprocessed else None, table
+        elif last.takes_pairs or last.is_function:
+            rows = Rows.of(X, last, says_pairs)
+        if rows and rows.is_pairs and not self.is_table:
             metric, metric_kwds = "precomputed", {}
         self.clusterer = last
         self.evaluator = Evaluator(
@@ -146,6 +174,8 @@ class Space:
         if self.evaluator.data is None:
             raise ValueError("X is None, so there is nothing to cluster")
         self.data: MetricData = self.evaluator.data
+        if self.is_table:
+            rows = rows or Rows.of_table(X, self.data, last)
         self.rows = rows or Rows(_for_kmeans(self.data) if last.is_default else self.data.values)
         if self.data.n > EXACT_ROWS:
             self.evaluator.precision = Precision(TOLERANCE, 0.95, seed)
@@ -153,6 +183,11 @@ class Space:
     @cached_property
     def features(self) -> MetricData:
         """What the clusterer sees, under the Euclidean distance. Distances become coordinates."""
+        if self.is_table:
+            raise UndefinedScoreError(
+                "the gap and the elbow need Euclidean features, which a mixed table lacks; use "
+                "the criteria 'valleys' and 'silhouette', or stability=True"
+            )
         values = self.data.values if self.clusterer.is_function else self.rows.values
         if self.rows.is_pairs:
             if not looks_like_distances(self.data.values):
@@ -169,7 +204,7 @@ class Space:
     def notes(self) -> list[str]:
         """Say where the scores were measured, if that is not on X itself."""
         note = "The pipeline's earlier steps were fitted once, and all is measured on their output."
-        return [note] * self.is_preprocessed
+        return [note] * (self.is_preprocessed and not self.is_table)
 
 
 def _for_kmeans(data: MetricData) -> Any:

@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 from clusterval._display.result import Columns, Result, Section
 from clusterval._indices.contingency import Contingency
 from clusterval._indices.pair_counting import adjusted_rand
+from clusterval._inputs.data import check_data
 from clusterval._inputs.entry import entry_point
 from clusterval._inputs.labels import encode_labels
+from clusterval._inputs.metrics import reads_tables
 from clusterval._inputs.noise import Noise
 from clusterval._inputs.pairing import check_alignment, check_lengths
 from clusterval._inputs.partition import Partition
@@ -113,6 +115,8 @@ def stability(
     method: Literal["bootstrap", "subsample"] | None = None,
     fraction: float | None = None,
     precomputed: bool = False,
+    metric: Literal["gower"] | None = None,
+    w: Any = None,
     rng: Any = None,
     use_rep: str | None = None,
     n_jobs: int | None = None,
@@ -141,6 +145,8 @@ def stability(
     precomputed : bool
         X is an n x n matrix, so columns are resampled too. An estimator whose `metric` or
         `affinity` is "precomputed" implies it.
+    metric, w : "gower" and a weight for each column, optional
+        X is a mixed table. An estimator gets it as points or, if it takes them, as distances.
     rng : int or numpy.random.Generator, optional
         Seeds every draw, and each `random_state` of the estimator that is None.
     use_rep : str, optional
@@ -173,8 +179,17 @@ def stability(
     noise, rng = Noise(label=noise_label), np.random.default_rng(rng)
     clusterer = Clusterer.of(clusterer, k_varies=False, noise=noise)
     fraction = choose_fraction(clusterer, method, fraction)
+    if (metric is not None or w is not None) and (precomputed or not reads_tables(metric)):
+        raise ValueError(
+            "metric and w are only for a mixed table, with metric='gower'; set any other distance "
+            "on the clusterer, and for a matrix pass precomputed=True alone"
+        )
     with ParallelFits(n_jobs, progress) as parallel:
-        rows = Rows.of(X, clusterer, precomputed)
+        if metric is None:
+            rows = Rows.of(X, clusterer, precomputed)
+        else:
+            with parallel.runner() as runner:
+                rows = Rows.of_table(X, check_data(X, runner, metric, w=w), clusterer)
         parallel.progress.expect(1 + n_resamples)
         if labels is None:
             (partition,) = parallel.map(

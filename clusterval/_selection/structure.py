@@ -104,7 +104,7 @@ def structure_test(
     against: Literal["one group", "uniform"] | None = None,
     box: BoxKind | None = None,
     index: str | None = None,
-    metric: Metric = "euclidean",
+    metric: Metric | None = None,
     noise_label: Any = None,
     rng: Any = None,
     use_rep: str | None = None,
@@ -132,8 +132,9 @@ def structure_test(
         Draw the noise from the box along X's principal axes (the default), or along its features.
     index : str, optional
         The internal index to compare with that of the noise; by default, the silhouette.
-    metric : str or callable
-        A name such as "cosine", a function of two rows, or "precomputed" if X holds distances.
+    metric : str or callable, optional
+        A name such as "cosine", "gower" for a mixed table, a function of two rows, or "precomputed"
+        if X holds distances. By default the Euclidean distance, which DBCV squares.
     noise_label : optional
         The label of noise, if it is not -1, in labels that you pass or that a function returns.
     rng : int or numpy.random.Generator, optional
@@ -193,7 +194,7 @@ class _Trial:
 
     clusterer: Clusterer
     index: str
-    metric: Metric
+    metric: Metric | None
     metric_kwds: dict[str, Any]
 
     def against_one_group(self, X: Any, seed: int, runner: Runner) -> StructureTest:
@@ -203,7 +204,7 @@ class _Trial:
         if n_clusters(partition) > 1:
             found = find_separation(space.evaluator.statistics(partition))
             notes = [*found.notes, "p is too small if the settings were tuned on this data."]
-        if space.is_preprocessed:
+        if space.is_preprocessed and not space.is_table:
             notes.append(
                 "Valleys were sought in the output of the pipeline's earlier steps. An embedding "
                 "such as UMAP or t-SNE can open valleys that X does not have."
@@ -219,7 +220,7 @@ class _Trial:
         It is the whole pipeline if X is numbers, and otherwise the last step.
         """
         space = self._space(X, seed, runner)
-        if space.data.distance.measures == "category":
+        if space.is_table or space.data.distance.measures == "category":
             raise ValueError(
                 f"uniform references are continuous, so the {space.data.metric} distance means "
                 "nothing on them; test categorical data against='one group'"

@@ -76,7 +76,7 @@ def tune(
     by: str | None = None,
     stability: bool = False,
     n_resamples: int = 20,
-    metric: Metric = "euclidean",
+    metric: Metric | None = None,
     noise_label: Any = None,
     rng: Any = None,
     use_rep: str | None = None,
@@ -105,8 +105,9 @@ def tune(
         Add the mean ARI over resamples as a criterion.
     n_resamples : int
         The number of those resamples.
-    metric : str or callable
-        A name such as "cosine", a function of two rows, or "precomputed" if X holds distances.
+    metric : str or callable, optional
+        A name such as "cosine", "gower" for a mixed table, a function of two rows, or "precomputed"
+        if X holds distances. By default the Euclidean distance, which DBCV squares.
     noise_label : optional
         The label of noise, if it is not -1, in labels that you pass or that a function returns.
     rng : int or numpy.random.Generator, optional
@@ -145,7 +146,8 @@ def tune(
         rows, notes = space.rows, space.notes
         if whole.is_pipeline and not all(map(whole.is_of_last_step, set().union(*params.values()))):
             rows = Rows.of(X, whole)
-            notes = ["All is measured on the output of the earlier steps as they were passed."]
+            note = "All is measured on the output of the earlier steps as they were passed."
+            notes = [note] * (not space.is_table)
         else:
             clusterers = {name: each.last() for name, each in clusterers.items()}
         seeds = child_seeds(rng, n_resamples) if stability or by_stability else []

@@ -6,8 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from clusterval._inputs.data import DistanceMatrix, MetricData
+from clusterval._inputs.mixed import MixedPoints
 from clusterval._inputs.points import IncompletePoints, is_sparse
 from clusterval._stats.distances.precomputed import entries
+from clusterval._stats.gower import ranked_points
 from clusterval.exceptions import UndefinedScoreError
 from clusterval.typing import Floats, Integers
 
@@ -61,6 +63,9 @@ class Coordinates:
             self._read = embedding(
                 n, lambda rows, others: entries(matrix, self._of(rows)[:, None], self._of(others))
             )
+        elif isinstance(data.rows, MixedPoints):
+            points = ranked_points(data.rows)
+            self._read = lambda rows: points[self._of(rows)]
         else:
             self._read = self._features
             # A power of two brings the values near 1, where their squares are safe.

@@ -31,7 +31,7 @@ cdef struct Matrix:
     bint condensed, swapped
 
 
-cdef Matrix hold_matrix(Job job, values, Py_ssize_t n) except *:
+cdef inline Matrix hold_matrix(Job job, values, Py_ssize_t n) except *:
     require(values.shape in ((n, n), (n * (n - 1) // 2,)), "a square or condensed matrix")
     job.held.append(values)
     return Matrix(

@@ -12,6 +12,7 @@ cdef enum Form:
     CANBERRA
     BRAY_CURTIS
     NAN_EUCLIDEAN
+    GOWER
     HAVERSINE
     # The rest read each value as true or false, and count the features where both are true.
     DICE
@@ -31,6 +32,7 @@ FORMS = {
     "canberra": CANBERRA,
     "braycurtis": BRAY_CURTIS,
     "nan_euclidean": NAN_EUCLIDEAN,
+    "gower": GOWER,
     "haversine": HAVERSINE,
     "dice": DICE,
     "jaccard": JACCARD,
@@ -51,7 +53,11 @@ cdef inline Totals nothing() noexcept nogil:
 
 
 cdef inline Totals step(Form form, Totals so_far, vec x, vec y, vec extra, double p) noexcept nogil:
-    """Take in one more feature. `extra` is what rounding left of a centroid's y, or a weight."""
+    """Take in one more feature. `extra` is what rounding left of a centroid's y, or a factor.
+
+    `p` is Minkowski's order, or the feature's weight in Gower's distance. No term of that exceeds
+    its weight, which makes any two codes of a category equally far apart.
+    """
     cdef vec apart = vabs(x - y), term = apart, never = splat(INFINITY)
     if form == CHEBYSHEV:
         return Totals(vmax(so_far.main, apart), so_far.divisor)
@@ -71,6 +77,9 @@ cdef inline Totals step(Form form, Totals so_far, vec x, vec y, vec extra, doubl
     elif form == NAN_EUCLIDEAN:
         term = if_less(apart, never, apart * apart, splat(0))
         so_far.divisor = if_less(apart, never, so_far.divisor + splat(1), so_far.divisor)
+    elif form == GOWER:
+        term = if_less(apart, never, vmin(apart * extra, splat(p)), splat(0))
+        so_far.divisor = if_less(apart, never, so_far.divisor + splat(p), so_far.divisor)
     elif form >= DICE:
         term = x * y
     return Totals(so_far.main + term, so_far.divisor)
@@ -81,7 +90,7 @@ cdef inline vec finish(Form form, Totals totals, double p, double d) noexcept no
         return vsqrt(totals.main)
     if form == MINKOWSKI:
         return vpow(totals.main, 1 / p)
-    if form == BRAY_CURTIS:
+    if form == BRAY_CURTIS or form == GOWER:
         return totals.main / totals.divisor
     if form == NAN_EUCLIDEAN:
         return vsqrt(totals.main * splat(d) / totals.divisor)

@@ -74,9 +74,12 @@ cdef class GeneralJob(Job):
             and (space.form != HAVERSINE or space.targets.common.d == space.d == 3),
             "targets as wide as the queries",
         )
-        space.factors = <double*>self.hold(
-            pairs.factors, "float64", space.d + space.n_rare, OPTIONAL
-        )
+        if space.form == GOWER:
+            space.factors = <double*>self.hold(pairs.factors, "float64", 2 * space.d)
+        else:
+            space.factors = <double*>self.hold(
+                pairs.factors, "float64", space.d + space.n_rare, OPTIONAL
+            )
         space.capacity = divide_up(height, CHUNK) * CHUNK
         space.max_postings = min(height * queries.rare.longest, len(queries.rare.values))
         space.max_length = queries.rare.longest + targets.rare.longest

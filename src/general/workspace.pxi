@@ -35,7 +35,7 @@ cdef struct Workspace:
     double p, width  # All the features of X, those that no row uses included.
     Py_ssize_t d, n_rare, capacity, max_postings, max_length
     Source queries, targets
-    const double* factors  # Of each feature's Minkowski term, the common ones first; or NULL.
+    const double* factors  # See `arguments.Pairs`; or NULL.
     const int64_t* rows
     Py_ssize_t size, padded  # Spare lanes repeat the last row.
     double* common  # Indexed by chunk, then feature, then lane.
@@ -134,7 +134,7 @@ cdef inline double extra_of(
     Form form, const Workspace* space, Py_ssize_t feature, double rest
 ) noexcept nogil:
     """The `extra` that `step` takes for a feature."""
-    if form != MINKOWSKI:
+    if form != MINKOWSKI and form != GOWER:
         return rest
     return space.factors[feature] if space.factors else 1
 
@@ -343,6 +343,7 @@ cdef inline void measure_as(Form form, const Workspace* space, int64_t target) n
         for v in range(DEPTH):
             totals[v] = nothing()
         for f in range(d):
+            p = space.factors[d + f] if form == GOWER else p
             for v in range(DEPTH):
                 totals[v] = step(
                     form, totals[v], load(x + f * CHUNK + v * LANES), splat(y[f]),
@@ -402,6 +403,8 @@ cdef void measure(const Workspace* space, int64_t target) noexcept nogil:
         measure_as(BRAY_CURTIS, space, target)
     elif space.form == NAN_EUCLIDEAN:
         measure_as(NAN_EUCLIDEAN, space, target)
+    elif space.form == GOWER:
+        measure_as(GOWER, space, target)
     elif space.form == HAVERSINE:
         measure_arcs(space, target)
     else:

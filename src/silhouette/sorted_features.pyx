@@ -3,13 +3,14 @@
 Walking up a sorted feature, the summed distance to a cluster's values so far grows by their count
 times each step; walking down gives the rest. No term is negative, so nothing cancels. Each lane of
 a vector follows one cluster, and each task adds a slice of the features to a table of its own.
+Gower's distance has features of both kinds, each with a factor.
 
 A sparse feature lists only what is not 0. The sum for a value of 0 goes to the table's last line,
 which is added to every row at the end, and the rows with other values get the difference.
 """
 
 from libc.math cimport INFINITY, fabs
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from clusterval._kernels.jobs cimport OPTIONAL, OUTPUT, Groups, Job, hold_groups, require
 from core.simd cimport LANES, if_less, load, prefetch, splat, store, vabs, vec
@@ -28,6 +29,7 @@ cdef struct Feature:
     Py_ssize_t length
     const int32_t* codes
     const double* weights
+    double factor  # Of its terms.
 
 
 cdef struct Table:
@@ -74,7 +76,7 @@ cdef inline void walk(
         if _done + AHEAD < feature.length:
             prefetch_entry(&feature, i + step * AHEAD, table)
         value = feature.values[i]
-        sums = sums + passed * splat(fabs(value - last))
+        sums = sums + passed * splat(fabs(value - last) * feature.factor)
         passed = passed + share(&feature, i, clusters)
         add(table, feature.rows[i], sums + (zeros * splat(fabs(value)) - of_zero))
         last = value
@@ -94,7 +96,7 @@ cdef inline void count_mismatches(
             stop += 1
         for i in range(start, stop):
             prefetch_entry(&feature, min(i + AHEAD, feature.length - 1), table)
-            add(table, feature.rows[i], differing)
+            add(table, feature.rows[i], differing * splat(feature.factor))
         start = stop
 
 
@@ -124,6 +126,8 @@ cdef class AddFeatures(TableJob):
     cdef Groups features
     cdef const double* values
     cdef const double* weights
+    cdef const double* factors
+    cdef const uint8_t* is_category
     cdef bint hamming, sparse
 
     def __init__(self, tables, *, features, weights, bint hamming):
@@ -131,6 +135,9 @@ cdef class AddFeatures(TableJob):
         self.features = hold_groups(self, features)
         self.values = <double*>self.hold(features.values, "float64", features.rows.size)
         self.weights = <double*>self.hold(weights, "float64", self.n, OPTIONAL)
+        cdef Py_ssize_t d = self.features.k
+        self.factors = <double*>self.hold(features.factors, "float64", d, OPTIONAL)
+        self.is_category = <uint8_t*>self.hold(features.is_category, "bool", d, OPTIONAL)
         self.hamming, self.sparse = hamming, features.sparse
         self.n_tasks = self.n_groups * self.n_slices
         self.cost = 3.0 * self.n_groups * features.values.size
@@ -138,6 +145,7 @@ cdef class AddFeatures(TableJob):
     cdef void work(self, Py_ssize_t task, char* scratch) noexcept nogil:
         cdef Py_ssize_t f, i, length, first = self.first + task // self.n_slices * self.width
         cdef const int64_t* rows = self.features.rows
+        cdef double factor
         cdef double numbers[LANES]
         cdef double counts[LANES]
         for i in range(LANES):
@@ -146,13 +154,15 @@ cdef class AddFeatures(TableJob):
             i = self.features.starts[f]
             length = self.features.starts[f + 1] - i
             if length and not self.cancelled:
+                factor = self.factors[f] if self.factors else 1
                 self.add_feature(
-                    Feature(rows + i, self.values + i, length, self.codes, self.weights),
+                    Feature(rows + i, self.values + i, length, self.codes, self.weights, factor),
+                    self.hamming or self.is_category != NULL and self.is_category[f],
                     load(numbers), load(counts), self.table(task),
                 )
 
     cdef inline void add_feature(
-        self, Feature feature, vec clusters, vec counts, Table table
+        self, Feature feature, bint hamming, vec clusters, vec counts, Table table
     ) noexcept nogil:
         cdef Py_ssize_t i
         cdef vec weight, zeros = splat(0), of_zero = splat(0)
@@ -161,9 +171,9 @@ cdef class AddFeatures(TableJob):
             for i in range(feature.length):
                 weight = share(&feature, i, clusters)
                 zeros = zeros - weight
-                of_zero = of_zero + weight * splat(1 if self.hamming else fabs(feature.values[i]))
+                of_zero = of_zero + weight * splat(1 if hamming else fabs(feature.values[i]))
             add(table, self.n, of_zero)
-        if self.hamming:
+        if hamming:
             count_mismatches(self, feature, clusters, counts - of_zero, table)
         else:
             walk(self, feature, 1, clusters, zeros, of_zero, table)

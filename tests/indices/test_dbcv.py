@@ -183,3 +183,13 @@ def test_reports_use_the_default_distance():
 def test_threads_change_no_bit(many_cores):
     X, labels = plain.gaussians(4000, 20, 5)
     assert len({cv.dbcv(X, labels, n_jobs=n_jobs).values.tobytes() for n_jobs in (1, 2, 7)}) == 1
+
+
+@pytest.mark.parametrize("options", [{}, {"metric": "euclidean"}, {"metric": "sqeuclidean"}])
+def test_reports_agree_with_the_function(options):
+    X, labels = plain.gaussians(90, 3, 3)
+    expected = cv.dbcv_score(X, labels, **options)
+    assert cv.evaluate(X, labels, indices="all", **options).scores["dbcv"] == expected
+    assert (
+        cv.compare(X, {"a": labels}, by="dbcv", **options).reports["a"].scores["dbcv"] == expected
+    )

@@ -23,7 +23,7 @@ OWN_MEANING = {
     "dunn_score": ["metric"],
     "expected_mutual_information": ["contingency"],
     "separation": ["metric", "rng"],
-    "stability": ["clusterer", "n_resamples"],
+    "stability": ["metric", "clusterer", "n_resamples"],
     "structure_test": ["clusterer", "n_references", "box"],
     "tune": ["clusterer"],
 }

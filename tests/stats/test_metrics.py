@@ -5,6 +5,7 @@ import threading
 from functools import partial
 
 import numpy as np
+import plain
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from plain import TOLERANCE, gaussians, silhouette_parts, silhouettes
@@ -35,6 +36,8 @@ def distances(X, metric, **options):
     X = np.asarray(X, float)
     if metric in ("haversine", "nan_euclidean"):
         return arcs(X) if metric == "haversine" else gapped_distances(X)
+    if metric == "gower":
+        return plain.gower(X.T, **options)
     if metric == "seuclidean":
         options.setdefault("V", X.var(axis=0, ddof=1))
     if metric == "mahalanobis":

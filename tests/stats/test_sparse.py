@@ -15,7 +15,7 @@ from clusterval._runtime.threads import Runner
 from clusterval._stats import sparse_moments
 from clusterval._stats.distances import select
 
-DENSE_ONLY = ("precomputed", "haversine", "mahalanobis", "jensenshannon")
+DENSE_ONLY = ("precomputed", "haversine", "mahalanobis", "jensenshannon", "gower")
 CASES = [(name, {}) for name in DISTANCES if name not in DENSE_ONLY]
 CASES += [("minkowski", {"p": p}) for p in (0.7, 3, 200)]
 each_case = pytest.mark.parametrize(("metric", "options"), CASES, ids=str)

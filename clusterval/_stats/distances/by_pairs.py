@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clusterval._inputs.mixed import MixedPoints
 from clusterval._inputs.partition import Partition
 from clusterval._inputs.points import Points, is_sparse
 from clusterval._kernels.arguments import Groups, Pairs, Rows
@@ -34,6 +35,7 @@ from clusterval._stats.distances.planner import (
 )
 from clusterval._stats.distances.pruning import MomentPruner
 from clusterval._stats.distances.sketch import Cutter, Sketch
+from clusterval._stats.gower import ranked_points
 from clusterval._stats.groups import group_rows
 from clusterval._stats.sparse_rows import SplitRows
 from clusterval.typing import Codes, Floats, Integers, Mask
@@ -158,6 +160,8 @@ class ByPairs:
         points = rows if isinstance(rows, Points) else None
         if isinstance(rows, SplitRows) and isinstance(statistics.data.rows, Points):
             points = statistics.row_major()
+        elif isinstance(statistics.data.rows, MixedPoints):
+            points = Points(ranked_points(statistics.data.rows))
         return Cutter(points, statistics.members, statistics.clustering.weights, statistics.runner)
 
     def _measurer(self, clustering: Grouping, sketch: Sketch | None = None) -> Measurer:

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from clusterval._inputs.data import DistanceMatrix
+from clusterval._inputs.mixed import MixedPoints
 from clusterval._inputs.points import TOP_EXPONENT, IncompletePoints, Points
 from clusterval._stats.distances import transforms
 from clusterval._stats.distances.angles import as_angular, sparse_unit_rows
@@ -28,7 +29,7 @@ from clusterval._stats.distances.transforms import Transformed
 from clusterval._stats.moments import Moments, cluster_moments
 from clusterval._stats.sparse_moments import sparse_moments
 from clusterval._stats.sparse_rows import SplitRows, split_rows, with_values
-from clusterval.typing import Codes, Floats, Integers
+from clusterval.typing import Codes, Floats, Integers, Mask
 
 if TYPE_CHECKING:
     from clusterval._stats.clusters import ClusterStatistics
@@ -112,6 +113,18 @@ def hamming(statistics: ClusterStatistics) -> Method:
     """The share of features that differ, which is a sum over features too."""
     rows = statistics.split_rows(top=None)
     return _by_feature(statistics, rows, "hamming", (rows.width,))
+
+
+def gower(statistics: ClusterStatistics) -> Method:
+    """A weighted mean of Manhattan and Hamming terms. Missing values give each pair its own."""
+    table, is_scored = statistics.data.rows, statistics.clustering.partition.codes >= 0
+    assert isinstance(table, MixedPoints)
+    ranges = statistics.shared("ranges", partial(table.ranges, is_scored))
+    factors = np.array([table.weights / ranges, table.weights])
+    rows = SplitRows.of_dense(Points(table.values))
+    if np.isnan(table.values.sum(axis=1)[is_scored]).any():
+        return _by_pairs(statistics, rows, (), factors)
+    return _by_feature(statistics, rows, "gower", (), factors, table.is_category)
 
 
 def angular(statistics: ClusterStatistics) -> Method:
@@ -208,22 +221,39 @@ def _by_pairs(
 
 
 def _by_feature(
-    statistics: ClusterStatistics, rows: SplitRows, form: str, scales: tuple[float, ...]
+    statistics: ClusterStatistics,
+    rows: SplitRows,
+    form: str,
+    scales: tuple[float, ...],
+    factors: Floats | None = None,
+    is_category: Mask | None = None,
 ) -> Method:
-    """Scan sorted features, unless clusters are so small that pairs are quicker."""
+    """Scan sorted features, unless clusters are so small that pairs are quicker.
+
+    `factors` and `is_category` are for Gower's distance: see `Pairs` and `SortedFeatures`.
+    """
     clustering, runner, is_hamming = statistics.clustering, statistics.runner, form == "hamming"
-    planner = ByPairs(statistics, rows if statistics.is_sparse else rows.common, form, scales)
+    is_general = statistics.is_sparse or factors is not None
+    planner = ByPairs(statistics, rows if is_general else rows.common, form, scales, factors)
+    shares = None if factors is None else factors[0] / factors[1].sum()
     measurer = planner.measurer
     n, k = float(clustering.partition.sizes.sum()), len(clustering.counts)
     if n * n * measurer.pair_cost / (1 if n < measurer.row_cost * k else 2) < scan_cost(rows, k):
-        return _by_pairs(statistics, planner.rows, scales, form=form)
+        return _by_pairs(statistics, planner.rows, scales, factors, form)
 
     def find() -> MeanDistances:
         orders: dict[int, Codes] | None = (
             None if statistics.data.prepared is None else statistics.shared("orders", dict)
         )
         means = scan_sorted_features(
-            rows, clustering, runner, scales, hamming=is_hamming, orders=orders
+            rows,
+            clustering,
+            runner,
+            scales,
+            hamming=is_hamming,
+            orders=orders,
+            factors=shares,
+            is_category=is_category,
         )
         if rows.rare.n_features and not is_hamming:
             sizes = rows.rare.matrix(np.abs(rows.rare.values)).sum(axis=1)

@@ -15,7 +15,7 @@ from clusterval._runtime.machine import kernels, thread_count
 from clusterval._runtime.threads import Runner, in_background
 from clusterval._stats.distances.means import MeanDistances
 from clusterval._stats.sparse_rows import SORT_COST, SplitRows
-from clusterval.typing import Codes, Floats, Integers
+from clusterval.typing import Codes, Floats, Integers, Mask
 
 # Tables and sorted features may take this much, and this much a row, and as much as X if no copy
 # of it has been made. The rest of 64 MB and of 100 bytes a row is for the labels and the results.
@@ -92,8 +92,13 @@ def scan_sorted_features(
     *,
     hamming: bool,
     orders: dict[int, Codes] | None = None,
+    factors: Floats | None = None,
+    is_category: Mask | None = None,
 ) -> MeanDistances:
-    """The mean distances of every row. `orders` keeps the sort for the next labeling."""
+    """The mean distances of every row. `orders` keeps the sort for the next labeling.
+
+    Dense rows may have `factors` and `is_category`, both of shape (d,): see `SortedFeatures`.
+    """
     kernel, weights = kernels("sorted_features"), clustering.weights
     codes, counts = clustering.partition.codes, clustering.counts
     n, d = rows.common.shape
@@ -106,7 +111,9 @@ def scan_sorted_features(
     firsts = range(0, len(counts), n_groups * width)
     kept = [_sort_rare(rows.rare, runner)] if rows.rare.n_features else []
     tables, buffers = _allocate((n_groups, n_slices, n + 1, width), 2 * n_sorted * n)
-    sort_common = partial(_sort_common, rows, buffers, clustering, runner, orders)
+    sort_common = partial(
+        _sort_common, rows, buffers, clustering, runner, orders, factors, is_category
+    )
     if n_sorted == d:
         kept += sort_common()
     means = MeanDistances.unknown(n, "float64", scales)
@@ -137,13 +144,18 @@ def _sort_common(
     clustering: Clustering[Partition],
     runner: Runner,
     orders: dict[int, Codes] | None,
+    factors: Floats | None,
+    is_category: Mask | None,
 ) -> Iterator[SortedFeatures]:
     """As many features at a time as `buffers` hold. Each lot overwrites the one before."""
     n, d = rows.common.shape
     width = len(buffers) // (2 * n)
     for first in range(0, d, width):
         features = range(first, min(first + width, d))
-        yield _sort_columns(rows.common, features, buffers, clustering, runner, orders)
+        lot = _sort_columns(rows.common, features, buffers, clustering, runner, orders)
+        if factors is not None and is_category is not None:
+            lot = lot._replace(factors=factors[features], is_category=is_category[features])
+        yield lot
 
 
 def _sort_columns(
