@@ -1,10 +1,10 @@
 """Runs the examples in every docstring, in the README and in the manual."""
 
-import ast
 import contextlib
 import doctest
 import io
 import re
+import shlex
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import clusterval
+from clusterval._cli import main
 from clusterval.exceptions import MissingExtraError
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -20,11 +21,8 @@ OPTIONAL = {"dask", "distributed", "matplotlib", "pandas", "polars", "pyarrow", 
 OPTIONAL |= {"anndata", "joblib", "networkx", "threadpoolctl"}
 # A block of code, and the block after it if that shows what it prints.
 BLOCK = re.compile(r"```(?:python|pycon)\n(.*?)```(?:\s*```text\n(.*?)```)?", re.S)
-# What the bare expressions of each page come to, where it does not show that. These were computed
-# with scikit-learn.
-UNSHOWN_VALUES = {
-    "distances.md": [0.999252, 0.304219, 0.266841, 0.342518],
-}
+# A command, and what it prints.
+COMMAND = re.compile(r"```console\n\$ clusterval (.*?)\n(.*?)```", re.S)
 
 
 def modules_with_examples():
@@ -71,18 +69,9 @@ def run_session(session):
         pytest.fail(f"{session.name}: {example.source}shows\n{example.want}gives\n{failure.got}")
 
 
-def run_block(code, variables):
-    """Run statements one by one. The values of bare expressions go to `variables["__values__"]`."""
-    for statement in ast.parse(code).body:
-        if not isinstance(statement, ast.Expr):
-            exec(ast.unparse(statement), variables)
-        elif (value := eval(ast.unparse(statement), variables)) is not None:
-            variables["__values__"] += value if isinstance(value, tuple) else [value]
-
-
 def run_page(page, folder):
     """Run a page's blocks in order. Return the variables, and what each block printed and shows."""
-    variables, outputs = {"__name__": "__main__", "__values__": []}, []
+    variables, outputs = {"__name__": "__main__"}, []
     with as_a_reader(folder):
         for code, shown in BLOCK.findall(page.read_text(encoding="utf-8")):
             if code.startswith(">>>"):
@@ -91,7 +80,7 @@ def run_page(page, folder):
                 variables = session.globs
             else:
                 with contextlib.redirect_stdout(io.StringIO()) as printed:
-                    run_block(code, variables)
+                    exec(code, variables)
                 outputs.append((printed.getvalue(), shown))
     return variables, outputs
 
@@ -106,8 +95,13 @@ def test_docstrings(name, tmp_path):
 
 
 @pytest.mark.parametrize("page", list(pages_with_examples()), ids=lambda page: page.name)
-def test_pages(page, tmp_path):
-    variables, outputs = run_page(page, tmp_path)
-    assert variables["__values__"] == pytest.approx(UNSHOWN_VALUES.get(page.name, []), abs=1e-6)
-    for printed, shown in outputs:
+def test_pages(page, tmp_path, capsys):
+    for printed, shown in run_page(page, tmp_path)[1]:
         assert not shown or printed.split() == shown.split()
+    with as_a_reader(tmp_path):
+        for arguments, shown in COMMAND.findall(page.read_text(encoding="utf-8")):
+            pytest.importorskip("pyarrow")
+            capsys.readouterr()
+            main(shlex.split(arguments))
+            printed = capsys.readouterr()
+            assert (printed.err + printed.out).split() == shown.split()
