@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -48,6 +49,8 @@ FURTHEST_K, FEWEST_ROWS_PER_CLUSTER, PAST_THE_PICKS = 20, 5, 2
 # A reference has no more rows than the larger of these allows. Fitting the references would
 # otherwise take nearly all of the time, to shrink errors that decide nothing.
 REFERENCE_ROWS, REFERENCE_ROWS_PER_CLUSTER = 2500, 100
+# Starts of the default k-means on a reference. Uniform data has no clusters for a start to miss.
+REFERENCE_STARTS = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -161,9 +164,9 @@ def choose_k(
 ) -> KChoice:
     """Choose the number of clusters, or find that no valley of density parts the data.
 
-    At each k, clusters that no valley parts are joined into groups, as by `separation`, with the
-    benefit of the doubt at the silhouette's peak. The best k is the one whose labels agree best
-    with the finest of those groupings, or 1 if every k leaves one group.
+    At each k, clusters that no valley parts are joined into groups, as by `separation`. The best k
+    is the one whose labels agree best with the finest of those groupings, each weighted by its
+    k's silhouette, or 1 if every k leaves one group.
 
     The other criteria are shown beside it. Without `ks`, k goes up to 20, and the result stops at
     10 or just past the largest pick.
@@ -315,7 +318,10 @@ class _Sweep:
         groups = {
             k: s._links.groups(PEAK_LEVEL if k == self.peak else LEVEL) for k, s in found.items()
         }
-        finest = max(found, key=lambda k: _parted_pairs(groups[k], found[k].sizes))
+        # Past the right k, clusters are cut at any dip within them, which parts a few more pairs
+        # but costs the silhouette much. The weight runs from 0 to 2.
+        weights = {k: 1 + self.reports[k].score_of_all_rows(USUAL_INDICES[0]) for k in found}
+        finest = max(found, key=lambda k: weights[k] * _parted_pairs(groups[k], found[k].sizes))
         clusters = self.partitions[finest].without_noise()
         codes = np.append(groups[finest], -1).astype(np.int32)[clusters.codes]
         sizes = np.bincount(groups[finest], clusters.sizes).astype(np.int64)
@@ -348,8 +354,11 @@ class _Sweep:
         null = Box.around(self.space.features.points.values, box)
         most_rows = max(REFERENCE_ROWS, REFERENCE_ROWS_PER_CLUSTER * self.ks[-1])
         null = replace(null, n=min(null.n, most_rows))
+        space = copy(self.space)
+        if space.clusterer.is_default:
+            space.clusterer = space.clusterer.with_settings({"n_init": REFERENCE_STARTS})
         self.gap = gap = find_gap(
-            self.space, self.partitions, null, box, GAP_RULE, n_references, self.rng, self.parallel
+            space, self.partitions, null, box, GAP_RULE, n_references, self.rng, self.parallel
         )
         self.curves["gap"] = dict(zip(self.partitions, gap.gap, strict=True))
         self.errors["gap"] = dict(zip(self.partitions, gap.se, strict=True))

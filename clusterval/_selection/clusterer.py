@@ -107,7 +107,9 @@ class Clusterer:
         """A copy with these parameters set. A function gets them as keywords."""
         if self.is_function:
             return replace(self, template=partial(self.template, **settings))
-        return self.of(copy.deepcopy(self.template).set_params(**settings), k_varies=False)
+        changed = copy.deepcopy(self.template).set_params(**settings)
+        k_varies = self.k_parameter is not None
+        return replace(self.of(changed, k_varies=k_varies), is_default=self.is_default)
 
     def fit(self, X: Any, k: int | None, seed: int, where: str, *, spare: bool = False) -> Fit:
         """Cluster X with a copy of the estimator. `where` names X in an error.
