@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from clusterval._inputs.data import DistanceMatrix, MetricData
 from clusterval._inputs.mixed import MixedPoints
@@ -11,7 +13,7 @@ from clusterval._inputs.points import IncompletePoints, is_sparse
 from clusterval._stats.distances.precomputed import entries
 from clusterval._stats.gower import ranked_points
 from clusterval.exceptions import UndefinedScoreError
-from clusterval.typing import Floats, Integers
+from clusterval.typing import Floats, Integers, Mask
 
 # Rows read to learn the features' scales and steps. More would find rarer values.
 PROBED_ROWS = 1000
@@ -21,6 +23,11 @@ MOST_AXES, ANCHORS = 50, 256
 FOLDED_WIDTH = 2048
 # Steps are smoothed in at most this many features. A border across more is smooth already.
 MOST_SMOOTHED = 32
+# A feature is continuous if this share of the distinct rows, of which there are so many at least,
+# have a value of their own. With a lower share, correlated counts would pass for continuous.
+CONTINUOUS, FEWEST_DISTINCT_ROWS = 0.9, 8
+# Copies up to this quantile of their number count as one row. A higher one would flatten a spike.
+USUAL_COPIES = 0.9
 
 
 def embedding(
@@ -82,25 +89,44 @@ class Coordinates:
         """Shape (len(positions), width). The origin is among the rows, so that no digits cancel."""
         return self._finish(self._read(positions)) - self._origin
 
-    def smoothed(self, positions: Integers, direction: Floats, rng: np.random.Generator) -> Floats:
-        """The same, with the values of stepped features spread evenly over their steps.
+    def for_density(
+        self, positions: Integers, direction: Floats, rng: np.random.Generator
+    ) -> tuple[Floats, Mask]:
+        """The coordinates of these rows, fit for counting, and which of the rows they are.
 
         Counts, ratings and flags have empty space between every two values, which is no sign of
-        groups. The features that matter most to `direction` are smoothed.
+        groups. So values are spread evenly over their steps, in the features that matter most to
+        `direction`. Copies of a row are no further evidence, and are left out.
         """
         rows, stepped = self._read(positions), self._stepped
+        kept = np.ones(len(rows), bool)
+        if len(self._continuous) == 2:
+            kept = _without_copies(rows[:, self._continuous] @ [1, 1j])
+            rows = rows if kept.all() else rows[kept]
         for feature in stepped[np.argsort(-np.abs(direction[stepped]))[:MOST_SMOOTHED]]:
             values, below, above = self._steps_of(feature)
             at = values.searchsorted(rows[:, feature]).clip(max=len(values) - 1)
             moves = rng.random(len(rows)) * (below + above)[at] - below[at]
             rows[:, feature] += moves * (values[at] == rows[:, feature])
-        return self._finish(rows) - self._origin
+        return self._finish(rows) - self._origin, kept
+
+    @cached_property
+    def _n_values(self) -> Integers:
+        """Shape (width,): each feature's number of distinct values among the probed rows."""
+        return 1 + np.count_nonzero(np.diff(np.sort(self._probe, axis=0), axis=0), axis=0)
+
+    @cached_property
+    def _continuous(self) -> Integers:
+        """Up to two features so fine that only copies of a row agree on both."""
+        n_rows = len({hash(row.tobytes()) for row in self._probe})
+        least = max(CONTINUOUS * n_rows, FEWEST_DISTINCT_ROWS)
+        return np.flatnonzero(self._n_values >= least)[:2]
 
     @cached_property
     def _stepped(self) -> Integers:
         """The features that vary, but in which most values are repeats."""
-        n_steps = np.count_nonzero(np.diff(np.sort(self._probe, axis=0), axis=0), axis=0)
-        return np.flatnonzero((n_steps > 0) & (2 * n_steps < len(self._probe)))
+        n_rows = self._n_values.max() if len(self._continuous) == 2 else len(self._probe)
+        return np.flatnonzero((self._n_values > 1) & (2 * (self._n_values - 1) < n_rows))
 
     def _steps_of(self, feature: int) -> tuple[Floats, Floats, Floats]:
         """A feature's values, and how far each reaches down and up: halfway to the next.
@@ -140,6 +166,17 @@ class Coordinates:
             lengths = np.sqrt(np.einsum("if,if->i", rows, rows))
             rows /= np.where(lengths > 0, lengths, 1)[:, None]
         return rows
+
+
+def _without_copies(keys: NDArray[Any]) -> Mask:
+    """Keep one row of each key, or more in proportion if the key is far commoner than usual."""
+    order = keys.argsort(kind="stable")
+    _, firsts, counts = np.unique(keys[order], return_index=True, return_counts=True)
+    kept = np.ones(len(keys), bool)
+    if FEWEST_DISTINCT_ROWS <= len(counts) < len(keys):
+        usual = np.sort(counts)[int(USUAL_COPIES * (len(counts) - 1))]
+        kept[order] = (np.arange(len(keys)) - firsts.repeat(counts)) % usual == 0
+    return kept
 
 
 def _fixed_sample(n: int, count: int) -> Integers:

@@ -175,10 +175,11 @@ class Valleys:
         noise = np.concatenate([self._noise.of(range(c, c + 1)) for c in pair])
         parts.append(_draw(noise, rate / self._noise_rate, rng))
         rows, sides = np.concatenate(parts), np.repeat(np.arange(3), [len(part) for part in parts])
-        if (fewest := min(len(parts[0]), len(parts[1]))) < FEWEST_ROWS:
-            return _measure(np.empty(0), sides[:0], 1.0)
         step = self._centres[second] - self._centres[first]
-        points = self._read.smoothed(rows, step, rng)
+        points, kept = self._read.for_density(rows, step, rng)
+        rows, sides = rows[kept], sides[kept]
+        if (fewest := np.bincount(sides, minlength=2)[:2].min()) < FEWEST_ROWS:
+            return _measure(np.empty(0), sides[:0], 1.0)
         places, normal = self._across_straight(points, sides)
         border, errors = _border(places, sides)
         places -= border

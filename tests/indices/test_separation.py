@@ -23,6 +23,7 @@ CLOUDS = {
     "skewed": lambda rng: rng.lognormal(size=(500, 3)),
     "heavy tails": lambda rng: rng.standard_t(3, (500, 3)),
     "wider than tall": lambda rng: rng.normal(size=(100, 300)),
+    "copied rows": lambda rng: rng.normal(size=(100, 3)).repeat(rng.integers(2, 12, 100), axis=0),
     "flags": lambda rng: rng.integers(2, size=(500, 8)) * 1.0,
     "ratings": lambda rng: rng.integers(1, 6, (500, 3)) * 1.0,
 }
@@ -44,6 +45,12 @@ def test_cuts_of_one_cloud_are_seldom_apart(kind):
     clouds = [CLOUDS[kind](np.random.default_rng(seed)) for seed in range(10)]
     found = [cv.separation(X, kmeans2(X, 3, minit="++", seed=0)[1]).n_groups for X in clouds]
     assert found.count(1) >= 9
+
+
+def test_copies_hide_no_valley_and_a_spike_is_a_cluster():
+    assert cv.separation(X.repeat(3, axis=0), CUT.repeat(3)).groups == GROUPS
+    spiked = np.where(TRUE[:, None] == 0, 0, X)
+    assert cv.separation(spiked, TRUE).n_groups == 3
 
 
 def test_the_depth_follows_the_density():
@@ -92,7 +99,7 @@ def test_threads_change_no_bit():
     assert one.to_dict() == two.to_dict()
 
 
-def test_pvalues_rise_with_the_level_at_which_groups_appear():
+def test_the_pvalue_is_the_level_at_which_a_cluster_is_first_cut_off():
     result = cv.separation(X, TRUE)
     assert_allclose(result.pvalue, np.sort(result.pvalues)[1])
 
