@@ -258,7 +258,7 @@ def judge(
     """Score and rank encoded labelings, and name the best."""
     reports = dict(zip(partitions, evaluator.reports(list(partitions.values())), strict=True))
     ranks = {index.name: _ranks(index.name, reports) for index in evaluator.indices}
-    best, by, reason = None, None, ""
+    best, by, reason, cause = None, None, "", "the input is on Dask"
     for index in judges:
         best, by = leader(ranks[index.name]), index.name
         if is_asked:
@@ -266,12 +266,12 @@ def judge(
         elif index.kind == "external":
             reason = "With a reference, agreement with it decides."
         elif index.needs != "valleys":
-            cause = "no clear valley was found" if reason else "the input is on Dask"
             reason = f"It favours round clusters, and decides because {cause}."
         else:
             reason = "It rewards clusters of any shape that valleys of density part."
             if best is not None and _has_valleys(reports[best]):
                 break
+            cause = "valleys could not be sought" if best is None else "no clear valley was found"
     notes = (*_notes(reports, ranks, best, evaluator.shared_notes), *evaluator.shared_notes)
     pairwise_ari = _pairwise_ari(evaluator, list(partitions.values()))
     splits = tuple(

@@ -40,6 +40,12 @@ def test_the_silhouette_decides_if_no_labeling_has_a_valley():
     assert "no clear valley" in result.reason
 
 
+def test_the_silhouette_decides_if_valleys_cannot_be_sought():
+    result = cv.compare(np.where(np.eye(150, 3), np.nan, X), LABELINGS, metric="nan_euclidean")
+    assert (result.best, result.by) == ("true", "silhouette")
+    assert "could not be sought" in result.reason
+
+
 def test_a_reference_decides():
     result = cv.compare(X, LABELINGS, LABELINGS["merged"])
     assert (result.best, result.by) == ("merged", "ari")
