@@ -46,8 +46,9 @@ from clusterval._indices.v_measure import (
     v_measure_score,
 )
 from clusterval._runtime.machine import show_config
-from clusterval._selection.choose_k import KChoice, choose_k
+from clusterval._selection.choose_k import choose_k
 from clusterval._selection.gap import Gap, gap_statistic
+from clusterval._selection.k_choice import KChoice
 from clusterval._selection.prediction_strength import PredictionStrength, prediction_strength
 from clusterval._selection.scorer import Scorer, scorer
 from clusterval._selection.stability import Stability, stability

@@ -9,8 +9,8 @@ from clusterval._display.result import cell_text
 from clusterval._indices.registry import INDICES, direction_of
 from clusterval._indices.separation import Separation
 from clusterval._runtime.messages import percent
-from clusterval._selection.choose_k import KChoice
 from clusterval._selection.gap import Gap
+from clusterval._selection.k_choice import KChoice
 from clusterval._selection.prediction_strength import PredictionStrength
 from clusterval._selection.structure import StructureTest
 from clusterval.typing import Floats, Integers
