@@ -73,7 +73,7 @@ def other_internal() -> Iterator[Row]:
     yield "Dunn, 20,000 x 16", density.Dunn, ((20_000, 16, 10),)
     for n in 20_000, 100_000:
         yield f"DBCV, {n:,} x 16", density.DBCV, ((n, 16, 10),)
-    yield "`compare`, nine labelings of 20,000 x 16", selection.Reports, (20_000, "compare")
+    yield "`compare` by silhouette, nine of 20,000 x 16", selection.Reports, (20_000, "compare")
 
 
 def labelings() -> Iterator[Row]:

@@ -34,6 +34,18 @@ class Reports(_Measured):
             self.call = lambda: [score(X, labelings[k]) for k in ks for score in scores]
 
 
+class Verdict(_Measured):
+    """`compare` by its default, the separation, on the nine labelings of `Reports`."""
+
+    params = sizes(300, 20_000)
+    param_names = ("n",)
+
+    def setup(self, n: int) -> None:
+        X = gaussians(n, 16, 10)[0]
+        labelings = {k: KMeans(k, random_state=0).fit_predict(X) for k in range(2, 11)}
+        self.call = partial(clusterval.compare, X, labelings)
+
+
 class Resampling(_Measured):
     """Whole calls, with the fits of a k-means that starts once."""
 
@@ -149,6 +161,23 @@ class Plots:
 
     def time_contingency(self, *_: int) -> None:
         self.draw(self.report.contingency)
+
+
+class FalseValleys:
+    """How often `separation` parts k-means' cuts of one cloud, in percent. It should be under 5."""
+
+    params = (sizes(200, 2000), [2, 5], [2, 12])
+    param_names = ("n", "k", "d")
+    unit = "percent"
+    timeout = 300
+
+    def track_share(self, n: int, k: int, d: int) -> float:
+        rng, found = np.random.default_rng(0), []
+        for draw in [rng.uniform, rng.normal, rng.lognormal, rng.exponential] * 25:
+            X = draw(size=(n, d))
+            labels = KMeans(k, n_init=1, random_state=0).fit_predict(X)
+            found.append(clusterval.separation(X, labels).n_groups > 1)
+        return 100 * float(np.mean(found))
 
 
 class RightK:

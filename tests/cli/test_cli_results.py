@@ -22,6 +22,7 @@ from command import (
     save,
     table,
 )
+from scipy.spatial.distance import cdist
 
 import clusterval as cv
 from clusterval._cli import main
@@ -114,6 +115,23 @@ def test_choose_k_is_choose_k(command):
     line = "choose-k X.npy --k 2-3,5 --criteria silhouette --seed 4 --samples s.parquet"
     assert without_input(command.json(line)) == expected.to_dict()
     assert parquet.read_table("s.parquet")["label"].to_pylist() == expected.labels.tolist()
+
+
+def test_compare_goes_by_a_reference_unless_an_index_is_named(command):
+    save(table(noisy=NOISY))
+    line = "compare a.csv --labels noisy group --reference group"
+    assert command.json(line)["by"] == "ari"
+    assert command.json(f"{line} --by silhouette")["by"] == "silhouette"
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "precomputed"])
+def test_choose_k_finds_one_cloud_and_still_gives_a_split(command, metric):
+    pytest.importorskip("sklearn")
+    cloud = np.random.default_rng(0).lognormal(size=(200, 3))
+    np.save("cloud.npy", cloud if metric == "euclidean" else cdist(cloud, cloud))
+    report = command.json(f"choose-k cloud.npy --k 1-3 --metric {metric}")
+    assert (report["best_k"], report["best_split"]) == (1, report["picks"]["silhouette"])
+    assert {"agree", "ks", "curves", "errors", "notes"} < set(report)
 
 
 def test_notes_call_features_by_name(command):
