@@ -14,8 +14,8 @@ from clusterval._inputs.containers import is_a, is_dask
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
 
-# These change no result.
-NOT_SETTINGS = "n_jobs", "progress"
+# These change no result, unless X is an AnnData and so has a representation.
+NOT_SETTINGS = "n_jobs", "progress", "use_rep"
 # A longer list is data, and is described by its length.
 MOST_ITEMS = 40
 
