@@ -48,7 +48,8 @@ def plot_silhouette(result: Silhouette, ax: Any = None) -> Any:
     ]
     canvas.name_ticks(beside.yaxis, centres, facts, like=ax.yaxis)
     canvas.top_legend(ax)
-    return canvas.titled(ax, "Silhouette of each point, by cluster")
+    within = "" if result.exact else f" (to within {result.error:.2g})"
+    return canvas.titled(ax, f"Silhouette of each point{within}, by cluster")
 
 
 def _outlines(

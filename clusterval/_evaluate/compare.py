@@ -193,6 +193,7 @@ def compare(
         Whole counts. The result is that of repeating each row so many times.
     tol, confidence, rng : optional
         With `tol`, silhouettes are found to within that much, in linear time: see `silhouette`.
+        `confidence` is that of the interval for their exact mean, and `rng` seeds the draws.
     use_rep : str, optional
         If X is an AnnData: "X" or a key of `obsm` (default: "X_pca" if there is one).
     n_jobs, progress : int and bool, optional
@@ -346,14 +347,16 @@ def _notes(
     best: Any,
     shared: tuple[str, ...],
 ) -> Iterator[str]:
-    leaders = {index: [name for name in reports if ranks[index][name] == 1] for index in ranks}
-    dissent = [
-        f"{index} prefers {names[0]}"
-        for index, names in leaders.items()
-        if names and best not in names
-    ]
-    if dissent:
-        yield f"The indices disagree: {'; '.join(dissent)}."
+    preferring: dict[Any, list[str]] = {}
+    for index, ranked in ranks.items():
+        if (name := best if ranked.get(best) == 1 else leader(ranked)) is not None:
+            preferring.setdefault(name, []).append(index)
+    if set(preferring) - {best}:
+        views = [
+            f"{', '.join(indices)} prefer{'s' * (len(indices) == 1)} {name}"
+            for name, indices in preferring.items()
+        ]
+        yield f"The indices disagree: {'; '.join(views)}."
     estimates = {name: report.estimate for name, report in reports.items() if report.estimate}
     if reach := max((each.high - each.low for each in estimates.values()), default=0) / 2:
         yield (

@@ -74,6 +74,7 @@ def evaluate(
         Whole counts. The result is that of repeating each row so many times.
     tol, confidence, rng : optional
         With `tol`, silhouettes are found to within that much, in linear time: see `silhouette`.
+        `confidence` is that of the interval for their exact mean, and `rng` seeds the draws.
     use_rep : str, optional
         If X is an AnnData: "X" or a key of `obsm` (default: "X_pca" if there is one).
     n_jobs, progress : int and bool, optional

@@ -72,8 +72,13 @@ def silhouette_verdict(silhouette: Silhouette | None) -> str:
 def silhouette_notes(
     silhouette: Silhouette | None, estimate: SilhouetteEstimate | None
 ) -> Iterator[str]:
-    """Many points on the wrong side, or little separation overall."""
+    """Approximate values, many points on the wrong side, or little separation overall."""
     if silhouette is not None:
+        if not silhouette.exact:
+            yield (
+                f"The silhouettes are approximate: 99% are within {silhouette.error:.2g} of the "
+                "exact ones. One that is that near to 0 may have the wrong sign."
+            )
         clusters = silhouette.clusters
         share = float(np.average(clusters.share_negative, weights=clusters.sizes))
         if share >= MANY_NEGATIVE:

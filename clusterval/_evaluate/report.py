@@ -92,6 +92,8 @@ class Report(Result):
         facts = ["n", "k", "metric", "noise_share", "coverage", "scores"]
         content = {name: getattr(self, name) for name in facts}
         content["larger_is_better"] = {name: INDICES[name].larger_is_better for name in self.scores}
+        if self.silhouette is not None and not self.silhouette.exact:
+            content["silhouette_error"] = self.silhouette.error
         content["clusters"] = self._clusters()
         for name in ("estimate", "contingency", "matching", "separation"):
             if (part := getattr(self, name)) is not None:

@@ -55,13 +55,13 @@ class SilhouetteEstimate(Result):
 
     def _sections(self) -> list[Section]:
         interval = f"{self.confidence * 100:g}% interval {self.low:.6f} to {self.high:.6f}"
-        how = f"{'exact' if self.exact else interval}, from {self.n_scored:,} rows"
+        how = "exact" if self.exact else f"{interval}, checked on {self.n_scored:,} rows"
         return [Section(f"Silhouette {self.score:.6f} ({how})")]
 
 
 def estimate_of(statistics: Statistics, precision: Precision) -> SilhouetteEstimate:
     """The mean of a cheap, rough silhouette of every row, plus the mean error in a sample."""
-    tol, confidence, generator = precision.tol, precision.confidence, precision.rng
+    tol, confidence, generator = precision.tol, precision.confidence, precision.generator(1)
     rows = statistics.population(silhouette_widths)
     n, notes = int(statistics.clustering.partition.sizes.sum()), statistics.clustering.notes
     rounding = ROUNDING["float32" if rows.is_single else "float64"]
@@ -89,7 +89,7 @@ def estimate_in_report(statistics: Statistics, precision: Precision) -> Score:
     if not points.exact:
         # Half of the width is left for the mean error of the points.
         found = estimate_of(
-            statistics, Precision(precision.tol / 2, precision.confidence, precision.rng)
+            statistics, Precision(precision.tol / 2, precision.confidence, precision.generator(1))
         )
         estimate = replace(
             found, score=score, low=min(found.low, score), high=max(found.high, score), exact=False

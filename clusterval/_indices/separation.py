@@ -15,7 +15,7 @@ from clusterval._indices.registry import Score
 from clusterval._inputs.data import DistanceMatrix
 from clusterval._inputs.entry import entry_point
 from clusterval._inputs.noise import Noise
-from clusterval._runtime.messages import counted, first_few
+from clusterval._runtime.messages import counted, first_few, generator_of
 from clusterval._runtime.threads import Runner
 from clusterval._stats.clusters import ClusterStatistics
 from clusterval._stats.coordinates import Coordinates
@@ -221,7 +221,7 @@ def separation(
     >>> separation(X, labels).groups
     [['bottom', 'top'], ['far']]
     """
-    seed = 0 if rng is None else int(np.random.default_rng(rng).integers(2**63))
+    seed = 0 if rng is None else int(generator_of(rng).integers(2**63))
     with Runner(n_jobs, progress) as runner:
         noise = Noise("exclude", noise_label)
         statistics = prepare("separation", X, labels, runner, noise, None, metric, metric_kwds)

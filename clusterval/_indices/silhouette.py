@@ -16,6 +16,7 @@ from clusterval._display.result import Columns, Result, Section, jsonable
 from clusterval._indices.registry import Score
 from clusterval._inputs.entry import entry_point
 from clusterval._inputs.noise import Noise
+from clusterval._runtime.messages import generator_of
 from clusterval._runtime.threads import Runner
 from clusterval._stats.distances.means import MeanDistances
 from clusterval._stats.row_scores import RowScores, without_self
@@ -190,7 +191,7 @@ class Precision:
     """The arguments `tol=`, `confidence=` and `rng=` of one call, checked."""
 
     def __init__(self, tol: float, confidence: float = 0.95, rng: Any = None) -> None:
-        if not isinstance(tol, Real) or not float(tol) > 0:
+        if not isinstance(tol, Real) or isinstance(tol, bool) or not float(tol) > 0:
             raise ValueError(f"tol must be a number above 0, not {tol!r}")
         if not isinstance(confidence, Real) or not 0 < float(confidence) < 1:
             raise ValueError(
@@ -198,7 +199,11 @@ class Precision:
             )
         self.tol: float = float(tol)
         self.confidence: float = float(confidence)
-        self.rng: np.random.Generator = np.random.default_rng(rng)
+        self._seed: int = int(generator_of(rng).integers(2**63))
+
+    def generator(self, stream: int) -> np.random.Generator:
+        """The same draws each time, so that equal labelings in one call get equal scores."""
+        return np.random.default_rng([self._seed, stream])
 
 
 def silhouette_of(statistics: Statistics, precision: Precision | None = None) -> Silhouette:
@@ -206,7 +211,7 @@ def silhouette_of(statistics: Statistics, precision: Precision | None = None) ->
     clustering, found = statistics.clustering, None
     if precision is not None:
         population = statistics.population(silhouette_widths)
-        found = scores_within(population, clustering, precision.tol, precision.rng)
+        found = scores_within(population, clustering, precision.tol, precision.generator(0))
     rows, error = found or (statistics.score_rows(silhouette_widths), 0.0)
     notes = clustering.notes
     if found:

@@ -66,10 +66,24 @@ def unexpected_keyword(keyword: str, others: Iterable[str] = ()) -> TypeError:
     code = _called_code()
     known = [*code.co_varnames[: code.co_argcount + code.co_kwonlyargcount], *others]
     alike = get_close_matches(OUR_KEYWORDS.get(keyword, keyword), known, 1)
+    if keyword == "tol" and "sample_size" in known:
+        return TypeError(
+            f"{called_function()}() takes no tol; for the mean to a tolerance call "
+            "estimate_silhouette, and for each point's value silhouette"
+        )
     hint = f"did you mean {alike[0]!r}?" if alike else f"it takes {', '.join(known)}"
     return TypeError(
         f"{called_function()}() got an unexpected keyword argument {keyword!r}; {hint}"
     )
+
+
+def generator_of(rng: Any) -> np.random.Generator:
+    """The generator that the argument `rng` stands for."""
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError) as error:
+        expected = "a whole number of 0 or more, or a numpy.random.Generator"
+        raise type(error)(f"rng must be {expected}, not {rng!r:.40}") from None
 
 
 def _called_code() -> CodeType:

@@ -17,6 +17,7 @@ from clusterval._indices.separation import Separation, find_separation, joined_n
 from clusterval._inputs.entry import entry_point
 from clusterval._inputs.noise import Noise
 from clusterval._inputs.partition import Partition
+from clusterval._runtime.messages import generator_of
 from clusterval._selection.clusterer import Clusterer, draw_seed, sample_size
 from clusterval._selection.gap import Gap, find_gap
 from clusterval._selection.k_choice import KChoice
@@ -134,7 +135,7 @@ def choose_k(
     check_box(box)
     n_references = check_count(n_references, "n_references", least=2)
     n_resamples = check_count(n_resamples, "n_resamples", least=2)
-    criteria, rng = _check_criteria(criteria, stability), np.random.default_rng(rng)
+    criteria, rng = _check_criteria(criteria, stability), generator_of(rng)
     whole = Clusterer.of(clusterer, k_varies=True, noise=Noise(label=noise_label))
     with ParallelFits(n_jobs, progress) as parallel, parallel.runner() as runner:
         indices = [USUAL_INDICES[0], *(name for name in criteria if name in INDICES)]

@@ -12,6 +12,7 @@ from clusterval._display.result import Columns, Result, Section
 from clusterval._inputs.entry import entry_point
 from clusterval._inputs.partition import Partition
 from clusterval._inputs.points import check_points
+from clusterval._runtime.messages import generator_of
 from clusterval._runtime.threads import one_thread
 from clusterval._selection.clusterer import Clusterer, draw_seed, sample_size
 from clusterval._selection.ks import (
@@ -140,7 +141,7 @@ def gap_statistic(
     n_references = check_count(n_references, "n_references", least=2)
     if rule not in RULES:
         raise ValueError(f"rule must be one of {', '.join(RULES)}, not {rule!r}")
-    whole, rng = Clusterer.of(clusterer, k_varies=True), np.random.default_rng(rng)
+    whole, rng = Clusterer.of(clusterer, k_varies=True), generator_of(rng)
     with ParallelFits(n_jobs, progress) as parallel, parallel.runner() as runner:
         space = Space(X, whole, draw_seed(rng), runner)
         ks, null = check_ks(ks, space.data.n), Box.around(space.features.points.values, box)

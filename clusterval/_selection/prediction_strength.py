@@ -15,7 +15,7 @@ from clusterval._inputs.labels import encode_labels
 from clusterval._inputs.noise import Noise
 from clusterval._inputs.partition import Partition
 from clusterval._inputs.points import check_points
-from clusterval._runtime.messages import counted
+from clusterval._runtime.messages import counted, generator_of
 from clusterval._runtime.threads import Runner, one_thread
 from clusterval._selection.clusterer import Clusterer, blamed_on, draw_seed, sample_size
 from clusterval._selection.ks import DEFAULT_LARGEST_K, check_ks, edge_notes, n_clusters
@@ -127,7 +127,7 @@ def prediction_strength(
     n_splits = check_count(n_splits, "n_splits")
     if not 0 < cutoff <= 1:
         raise ValueError(f"cutoff must be above 0 and at most 1, not {cutoff!r}")
-    clusterer, rng = Clusterer.of(clusterer, k_varies=True), np.random.default_rng(rng)
+    clusterer, rng = Clusterer.of(clusterer, k_varies=True), generator_of(rng)
     with ParallelFits(n_jobs, progress) as parallel, parallel.runner() as runner:
         rows = Rows.of(X, clusterer)
         # With under two rows a cluster, few pairs are left to split, and noise scores well.

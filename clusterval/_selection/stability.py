@@ -18,7 +18,7 @@ from clusterval._inputs.metrics import reads_tables
 from clusterval._inputs.noise import Noise
 from clusterval._inputs.pairing import check_alignment, check_lengths
 from clusterval._inputs.partition import Partition
-from clusterval._runtime.messages import counted, first_few, percent
+from clusterval._runtime.messages import counted, first_few, generator_of, percent
 from clusterval._runtime.threads import one_thread
 from clusterval._selection.clusterer import Clusterer, draw_seed
 from clusterval._selection.ks import n_clusters
@@ -176,7 +176,7 @@ def stability(
     array([1., 1., 1.])
     """
     n_resamples = check_count(n_resamples, "n_resamples")
-    noise, rng = Noise(label=noise_label), np.random.default_rng(rng)
+    noise, rng = Noise(label=noise_label), generator_of(rng)
     clusterer = Clusterer.of(clusterer, k_varies=False, noise=noise)
     fraction = choose_fraction(clusterer, method, fraction)
     if (metric is not None or w is not None) and (precomputed or not reads_tables(metric)):

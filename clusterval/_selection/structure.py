@@ -15,7 +15,7 @@ from clusterval._indices.separation import Separation, find_separation
 from clusterval._inputs.data import check_data
 from clusterval._inputs.entry import entry_point
 from clusterval._inputs.noise import Noise
-from clusterval._runtime.messages import counted
+from clusterval._runtime.messages import counted, generator_of
 from clusterval._runtime.threads import Runner, one_thread
 from clusterval._selection.clusterer import Clusterer, draw_seed
 from clusterval._selection.ks import n_clusters
@@ -161,7 +161,7 @@ def structure_test(
     >>> structure_test(X[:30], KMeans(3), rng=0).pvalue > 0.05
     True
     """
-    n_references, rng = check_count(n_references, "n_references"), np.random.default_rng(rng)
+    n_references, rng = check_count(n_references, "n_references"), generator_of(rng)
     if against not in (None, "one group", "uniform"):
         raise ValueError(f"against must be 'one group' or 'uniform', not {against!r}")
     is_uniform = against == "uniform" or box is not None or index is not None

@@ -16,7 +16,7 @@ from clusterval._inputs.entry import entry_point
 from clusterval._inputs.noise import Noise
 from clusterval._inputs.pairing import check_alignment, check_lengths
 from clusterval._inputs.partition import Partition
-from clusterval._runtime.messages import require
+from clusterval._runtime.messages import generator_of, require
 from clusterval._selection.clusterer import Clusterer, draw_seed
 from clusterval._selection.parallel_fits import ParallelFits, check_count, child_seeds
 from clusterval._selection.space import Rows, Space
@@ -132,7 +132,7 @@ def tune(
     >>> tune(X, DBSCAN(), {"eps": [0.05, 0.2, 0.5]}).best_params
     {'eps': 0.2}
     """
-    n_resamples, rng = check_count(n_resamples, "n_resamples"), np.random.default_rng(rng)
+    n_resamples, rng = check_count(n_resamples, "n_resamples"), generator_of(rng)
     whole = Clusterer.of(clusterer, k_varies=False, noise=Noise(label=noise_label))
     params, by_stability, has_reference = _named(grid), by == "stability", reference is not None
     clusterers = {name: whole.with_settings(setting) for name, setting in params.items()}

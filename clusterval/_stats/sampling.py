@@ -178,9 +178,11 @@ class Population(Protocol):
     """After `stratify`: no row's score is further than this from its rough one."""
     max_draws: float
     """The most rows worth sampling; 0 if the exact score needs no pairs."""
-    max_sketch: float
-    """The most rows that a sketch may have; 0 if there can be none."""
     n_scored: int
+
+    @property
+    def max_sketch(self) -> float:
+        """The most rows that a sketch may have; 0 if there can be none."""
 
     def stratify(self, n_draws: int, rng: np.random.Generator) -> tuple[Integers, float]:
         """Number the rows stratum by stratum. Return the strata's sizes and the rough mean.
@@ -235,8 +237,17 @@ class RowsInMemory:
         self.is_single = (rows if isinstance(rows, Points) else rows.values).dtype.itemsize <= 4
         self.largest_error = math.inf
         self.max_draws = math.inf if statistics.method.needs_pairs else 0
-        self.max_sketch = math.inf if self._by_pairs else 0
         self.n_scored = 0
+
+    @property
+    def max_sketch(self) -> float:
+        """The exact scores measure repeated rows once, and so may be the quicker."""
+        if self._by_pairs is None:
+            return 0
+        if (originals := self._by_pairs.originals) is None:
+            return math.inf
+        n_distinct = np.count_nonzero(originals == np.arange(len(originals)))
+        return SKETCHED_SHARE * float(n_distinct) ** 2 / len(originals)
 
     def stratify(self, n_draws: int, rng: np.random.Generator) -> tuple[Integers, float]:
         clustering, by_pairs = self._clustering, self._by_pairs

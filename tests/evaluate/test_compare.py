@@ -29,7 +29,7 @@ def test_shapes_that_are_not_round_are_judged_fairly():
     result = cv.compare(points, {"cut": points[:, 0] > 0, "rings": ring})
     assert (result.best, result.by) == ("rings", "separation")
     assert result.ranks["silhouette"]["cut"] == 1
-    assert "silhouette prefers cut" in result.notes[0]
+    assert "davies_bouldin prefer cut; separation prefers rings" in result.notes[0]
     assert "any shape" in result.reason
 
 

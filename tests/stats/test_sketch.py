@@ -24,7 +24,7 @@ def hard_case(kind):
     elif kind == "far away":
         X = (X + 1e4).astype("f4")
     elif kind == "repeats":
-        X = X[rng.integers(50, size=N)] + (rng.random((N, 1)) < 0.01)
+        X = X[rng.integers(50, size=N)] + (rng.random((N, 1)) < 0.5) * rng.random(X.shape)
     return X, labels
 
 
@@ -67,7 +67,7 @@ def test_other_distances(metric):
 
 
 def test_weights_and_noise():
-    X, labels = hard_case("heavy tails")
+    X, labels = hard_case("two lumps each")
     options = {"sample_weight": np.where(X[:, 0] > 2, 40, np.arange(N) % 3), "noise": "exclude"}
     found = cv.silhouette(X, labels - 1, tol=TOL, rng=0, **options)
     assert_within(found, cv.silhouette(X, labels - 1, **options))
@@ -105,3 +105,35 @@ def test_the_mean_of_a_large_sample_is_that_of_its_exact_values(metric):
     errors = [cv.silhouette_score(X, labels, random_state=s, **options) for s in range(8)]
     errors = np.array(errors) - values.mean()
     assert np.sqrt(np.mean(errors**2)) < 1.5 * values.std() / np.sqrt(20_000)
+
+
+def test_equal_labelings_get_equal_scores_and_say_that_they_are_approximate():
+    X, labels = plain.gaussians(20_000, 6, 3)
+    result = cv.compare(X, dict.fromkeys("abc", labels), by="silhouette", tol=0.01, rng=0)
+    alone = cv.evaluate(X, labels, tol=0.01, rng=0)
+    assert (result.best, result.ranks["silhouette"]) == ("a", {"a": 1, "b": 1, "c": 1})
+    assert result.reports["c"].scores["silhouette"] == alone.scores["silhouette"]
+    assert 0 < alone.to_dict()["silhouette_error"] <= 0.01
+    assert any(note.startswith("The silhouettes are approximate") for note in alone.notes)
+
+
+def test_few_distinct_rows_are_scored_exactly():
+    X, labels = plain.gaussians(300, 4, 3)
+    rows = np.random.default_rng(0).integers(300, size=50_000)
+    result = cv.silhouette(X[rows], labels[rows], tol=0.01)
+    assert result.exact
+    assert np.array_equal(result.values, cv.silhouette_samples(X[rows], labels[rows]))
+
+
+@pytest.mark.parametrize(
+    ("function", "options", "message"),
+    [
+        (cv.silhouette, {"tol": 0.1, "rng": -1}, "rng must be"),
+        (cv.silhouette, {"tol": 0.1, "rng": "a"}, "rng must be"),
+        (cv.silhouette, {"tol": True}, "tol must be"),
+        (cv.silhouette_score, {"tol": 0.1}, "call estimate_silhouette"),
+    ],
+)
+def test_bad_options(function, options, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        function([0, 1, 5, 6], [0, 0, 1, 1], **options)
