@@ -127,6 +127,7 @@ def _add_shared(command: Parser) -> None:
         "the features; precomputed if FILE holds distances"
     )
     add("--metric", help=f"euclidean (default), {metrics}")
+    add("--dimension", type=_at_least(1), metavar="N", help="features behind distances, for DBCV")
     add("--p", type=_positive, help="the power of --metric minkowski")
     add("--standardize", action="store_true", help="give each feature mean 0 and variance 1")
     add("--seed", type=_at_least(0), default=0, metavar="N", help="random seed (default: 0)")

@@ -67,7 +67,7 @@ def _running(options: Namespace) -> dict[str, Any]:
         "rng": options.seed,
         "n_jobs": options.jobs,
         "progress": options.progress,
-        **({} if options.p is None else {"p": options.p}),
+        **{name: vars(options)[name] for name in ("p", "dimension") if vars(options)[name]},
     }
 
 
@@ -85,6 +85,8 @@ def _scoring(options: Namespace) -> dict[str, Any]:
 def _check_flags(options: Namespace) -> None:
     if options.p is not None and options.metric != "minkowski":
         raise ValueError("--p goes with --metric minkowski")
+    if options.dimension is not None and options.metric != "precomputed":
+        raise ValueError("--dimension goes with --metric precomputed")
     if options.command == "choose-k":
         require("sklearn", "select")
     elif options.command == "score" and options.plot is not None:

@@ -107,7 +107,7 @@ def _standardized(X: Any, distance: Distance, sheet: Sheet) -> NDArray[Any]:
     if not (has_units and isinstance(X, np.ndarray)):
         raise ValueError(
             "--standardize needs dense features, and a --metric that depends on their units, such "
-            "as euclidean, manhattan or cosine"
+            "as euclidean, manhattan or cosine. Others, such as gower, do without the flag"
         )
     low, high = (ends.reduce(X).astype(np.float64) for ends in (np.fmin, np.fmax))
     X = X - (low / 2 + high / 2)

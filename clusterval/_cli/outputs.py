@@ -64,10 +64,13 @@ def _input_facts(data: Dataset, options: Namespace) -> dict[str, str]:
     """The file, the columns used and the rows skipped, by title."""
     sheet = data.sheet
     facts = {"File": sheet.path}
-    for title, columns in [("Features", data.feature_columns), ("Left out", data.left_out)]:
+    # A column of lists, or a representation of an AnnData, is many features.
+    width = (*getattr(data.X, "shape", (0,)), 1)[1]
+    groups = ("Features", data.feature_columns, width), ("Left out", data.left_out, 0)
+    for title, columns, count in groups:
         as_spans = sheet.is_numbered or len(columns) > MOST_SPELLED_OUT
         if names := ", ".join(_names(sheet, columns, as_spans=as_spans)):
-            facts[f"{title} ({len(columns):,})"] = "columns " * sheet.is_numbered + names
+            facts[f"{title} ({count or len(columns):,})"] = "columns " * sheet.is_numbered + names
     facts["Labels"] = ", ".join(map(data.origin, data.labelings))
     facts["Reference"] = options.reference and data.origin(options.reference)
     facts["Read"] = "; ".join(data.notes)

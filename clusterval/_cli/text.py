@@ -34,6 +34,7 @@ BLOCK = 1 << 24
 FOOTER_ROWS, FEWEST_SUMMED = 3, 5
 
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+DATE = re.compile(r"\d{1,4}([-/])\d{1,2}\1\d{1,4}([ T]\d.*)?")
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 SUMMARY = re.compile(r"((grand )?totals?|sum|mean|median|average|avg):?", re.IGNORECASE)
 
@@ -104,6 +105,8 @@ class TextSheet(ArrowSheet):
                 return numbers.cast(pa.float64()).to_numpy()
         # Without letters, a cell is meant as a number: (1,200.50), $3, 12 %.
         sample = cells.drop_null()[:TRIED_CELLS].to_pylist()
+        if all(map(DATE.fullmatch, sample)):
+            return f"holds dates, such as {sample[0]!r:.30}"
         if all(re.search(r"[^\W\d_eE]|\d[-/:]\d|^\D*$", cell) for cell in sample):
             return f"{HOLDS_TEXT}, such as {sample[0]!r:.30}"
         is_plain = pc.match_substring_regex(cells, f"^({NUMBER.pattern.replace(',', '')})$")

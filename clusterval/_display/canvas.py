@@ -140,6 +140,6 @@ def top_legend(ax: Any) -> None:
 
 def shortened(name: Any, most: int = MAX_CHARACTERS) -> str:
     """A name on one line, less its middle if it is long."""
-    text = " ".join(str(name).splitlines())
+    text = "".join(mark if mark.isprintable() else " " for mark in str(name))
     half = most // 2
     return text if len(text) <= most else f"{text[:half]}…{text[-half + 1 :]}"

@@ -252,7 +252,7 @@ def _draw_nodes(ax: Any, levels: list[Level], places: list[Floats]) -> None:
     sizes = np.concatenate([level.sizes for level in levels])
     silhouettes = np.concatenate([level.silhouettes for level in levels])
     diameters = np.maximum(LARGEST_NODE * np.sqrt(sizes / sizes.max()), SMALLEST_NODE)
-    colors = require("matplotlib", "plot").colormaps["RdYlBu"].with_extremes(bad=NOISE_COLOR)
+    colors = require("matplotlib", "plot").colormaps["RdYlBu"].with_extremes(bad="white")
     reach = max(np.abs(silhouettes[np.isfinite(silhouettes)]).max(initial=0), 0.1)
     style = {"vmin": -reach, "vmax": reach, "edgecolors": canvas.GREY, "linewidths": 0.6}
     nodes = ax.scatter(x, y, diameters**2, silhouettes, cmap=colors, plotnonfinite=True, **style)
@@ -261,7 +261,10 @@ def _draw_nodes(ax: Any, levels: list[Level], places: list[Floats]) -> None:
             nodes, ax=ax, label="mean silhouette", aspect=30, fraction=0.05, pad=0.01
         )
     names = [name for level in levels for name in [*level.names, *["noise"] * level.has_noise]]
-    halo = [require("matplotlib.patheffects", "plot").withStroke(linewidth=2, foreground="white")]
+    is_noise = np.concatenate([np.arange(len(each.sizes)) >= len(each.names) for each in levels])
+    if is_noise.any():
+        ax.scatter(x[is_noise], y[is_noise], diameters[is_noise] ** 2, NOISE_COLOR)
+    backing = {"boxstyle": "round,pad=0.12", "facecolor": "white", "linewidth": 0}
     for name, *point, diameter, level in zip(names, x, y, diameters, y, strict=True):
         text = canvas.shortened(name, 14)
         room = np.diff(np.sort(places[level])).min(initial=np.inf) * INCHES_PER_NODE * 72
@@ -272,8 +275,8 @@ def _draw_nodes(ax: Any, levels: list[Level], places: list[Floats]) -> None:
             textcoords="offset points",
             ha="center",
             va="top",
-            size=7,
+            size=7.5,
             rotation=35 * (len(text) * 4.5 > room),
-            path_effects=halo,
+            bbox=backing,
             **canvas.AS_TYPED,
         )

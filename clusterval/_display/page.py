@@ -2,6 +2,7 @@
 
 import base64
 import io
+import warnings
 from html import escape
 from typing import Any
 
@@ -38,9 +39,11 @@ figcaption { font-weight: 600; }
 .scrolls { max-width: 100%; overflow-x: auto; margin-bottom: 1rem; }
 img { display: block; max-width: 100%; }
 table { border-collapse: collapse; font-size: .9rem; font-variant-numeric: tabular-nums; }
-th, td { padding: .2rem .6rem; text-align: right; white-space: nowrap; }
+.scrolls table { width: max-content; }
+th, td { padding: .2rem .6rem; text-align: right; }
+.scrolls th, .scrolls td { max-width: 11rem; overflow-wrap: anywhere; }
 th:first-child, .settings td, .settings th { text-align: left; }
-.settings td { white-space: normal; overflow-wrap: anywhere; }
+.settings td { overflow-wrap: anywhere; }
 thead { border-bottom: 1px solid #888; }
 tbody tr:nth-child(even) { background: #f4f4f4; }
 </style>
@@ -49,7 +52,7 @@ tbody tr:nth-child(even) { background: #f4f4f4; }
 
 def page_of(result: Result, settings: dict[str, Any]) -> bytes:
     """The page, in UTF-8. All text in it is escaped, and the plots are embedded images."""
-    verdict, sections = result._verdict(), result._sections()
+    verdict, sections = result._verdict(), result._page_sections()
     parts = [HEAD, element("title", result._title), "</head>\n<body>", element("h1", result._title)]
     parts += ['<div class="verdict">', *(element("p", line) for line in verdict), "</div>"]
     if plots := [_plot_html(plot) for plot in result._plots()]:
@@ -87,8 +90,11 @@ def _plot_html(plot: Any) -> str:
 
 def _image_html(figure: Any, description: str) -> str:
     svg, inches = io.BytesIO(), figure.get_figwidth()
-    # With a fixed salt and no date, equal results give equal files.
-    with require("matplotlib", "plot").rc_context({"svg.hashsalt": "", "svg.fonttype": "path"}):
+    # With a fixed salt and no date, equal results give equal files. Text is left to the browser,
+    # which has fonts for more scripts than matplotlib.
+    style = require("matplotlib", "plot").rc_context({"svg.hashsalt": "", "svg.fonttype": "none"})
+    with style, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
         figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
     source = "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
     widths = (

@@ -56,6 +56,10 @@ class Result:
         """What the page says first: a finding, and sentences that qualify it."""
         return [self._sections()[0].title or self._title]
 
+    def _page_sections(self) -> list[Section]:
+        """The sections of the page, which has room for wider tables than a printout."""
+        return self._sections()
+
     def _plots(self) -> list[Callable[[], Any]]:
         """The calls that draw the page's plots."""
         return [self.plot] if hasattr(self, "plot") else []

@@ -195,7 +195,7 @@ def compare(
         With `tol`, silhouettes are found to within that much, in linear time: see `silhouette`.
         `confidence` is that of the interval for their exact mean, and `rng` seeds the draws.
     use_rep : str, optional
-        If X is an AnnData: "X" or a key of `obsm` (default: "X_pca" if there is one).
+        For an AnnData: "X", "raw", or a key of `obsm` or `layers` (default: "X_pca", or else "X").
     n_jobs, progress : int and bool, optional
         Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
     **metric_kwds
@@ -368,6 +368,14 @@ def _notes(
             "Leaving out hard points flatters a score, so ranks charge for noise: a score counts "
             "in proportion to its coverage, and a labeling that is mostly noise comes last."
         )
-    for name, report in reports.items():
-        if name == best or any(map(math.isnan, report.scores.values())):
-            yield from (f"{name}: {note}" for note in report.notes if note not in shared)
+    told = {
+        name: [note for note in report.notes if note not in shared]
+        for name, report in reports.items()
+        if name == best or any(map(math.isnan, report.scores.values()))
+    }
+    of_all = set.intersection(*(set(each.notes) for each in reports.values()))
+    yield from dict.fromkeys(
+        note if note in of_all and len(reports) > 1 else f"{name}: {note}"
+        for name, notes in told.items()
+        for note in notes
+    )

@@ -76,7 +76,7 @@ def evaluate(
         With `tol`, silhouettes are found to within that much, in linear time: see `silhouette`.
         `confidence` is that of the interval for their exact mean, and `rng` seeds the draws.
     use_rep : str, optional
-        If X is an AnnData: "X" or a key of `obsm` (default: "X_pca" if there is one).
+        For an AnnData: "X", "raw", or a key of `obsm` or `layers` (default: "X_pca", or else "X").
     n_jobs, progress : int and bool, optional
         Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
     **metric_kwds

@@ -103,11 +103,21 @@ class ClusterProfiles(Result):
         return np.argsort(-np.abs(self.effects), axis=1, kind="stable")
 
     def _verdict(self) -> list[str]:
-        tops = list(self.top_features.items())[:SHOWN_CLUSTERS]
-        lines = [
-            f"Cluster {name} differs most in {first_few(top[:3])}." for name, top in tops if top
-        ]
-        return [*super()._verdict(), *lines]
+        lines = []
+        for cluster, name in enumerate(self.names[:SHOWN_CLUSTERS]):
+            features = self._order[cluster, :SHOWN_FEATURES]
+            if traits := [
+                self._trait(cluster, j) for j in features if abs(self.effects[cluster, j]) > 0
+            ]:
+                lines.append(f"Cluster {name}: {'; '.join(traits)}.")
+        return [f"What sets each of {len(self.names):,} clusters apart from the others", *lines]
+
+    def _trait(self, cluster: int, feature: int) -> str:
+        name, category = self.features[feature], self.categories[cluster, feature]
+        is_above = self.effects[cluster, feature] > 0
+        if category is None:
+            return f"{name} is {'higher' if is_above else 'lower'}"
+        return f"{name} is {'more' if is_above else 'less'} often {category}"
 
     def _columns(self) -> Columns:
         values = {
@@ -177,7 +187,7 @@ def cluster_profiles(
     noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
         What becomes of noise rows, which by default are left out, and their label if not -1.
     use_rep : str
-        If X is an AnnData: "X", whose features are the genes, or a key of `obsm`.
+        For an AnnData: "X", whose features are the genes, "raw", or a key of `obsm` or `layers`.
     n_jobs, progress : int and bool, optional
         Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
 

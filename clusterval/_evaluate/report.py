@@ -1,5 +1,6 @@
 """What `evaluate` returns. A report holds results, and never the data they came from."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -115,6 +116,7 @@ class Report(Result):
             f"{INDICES[name].title} {cell_text(score)}"
             + f" on {percent(self._kept(name))} of the rows" * (self._kept(name) < 1)
             for name, score in self.scores.items()
+            if not math.isnan(score)
         ]
         found = [note for note in self.notes if note.startswith(NOT_APART)]
         lines = [*found, f"{self._headline()}.", f"Scores: {'; '.join(scores)}." * bool(scores)]
@@ -124,14 +126,18 @@ class Report(Result):
         parts = self.silhouette, self.contingency, self.separation
         return [plot for part in parts if part is not None for plot in part._plots()]
 
-    def _sections(self) -> list[Section]:
+    def _page_sections(self) -> list[Section]:
+        return self._sections(is_on_page=True)
+
+    def _sections(self, is_on_page: bool = False) -> list[Section]:
         sections = [Section(self._headline())]
         if self.scores:
             sections.append(Section("", self._columns()))
         if self.estimate is not None:
             sections += self.estimate._sections()
         if self.contingency is not None and self.matching is not None:
-            sections += self.contingency._sections() + self.matching._sections()
+            table = self.contingency._page_sections if is_on_page else self.contingency._sections
+            sections += table() + self.matching._sections()
         if self.k:
             title = "Cluster sizes" if self.silhouette is None else "Silhouette by cluster"
             sections.append(Section(title, self._clusters()))

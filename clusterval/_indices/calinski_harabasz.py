@@ -87,7 +87,7 @@ def dispersion(
     sample_weight : array-like of shape (n,), optional
         Whole counts. The result is that of repeating each row so many times.
     use_rep : str, optional
-        If X is an AnnData: "X" or a key of `obsm` (default: "X_pca" if there is one).
+        For an AnnData: "X", "raw", or a key of `obsm` or `layers` (default: "X_pca", or else "X").
     n_jobs, progress : int and bool, optional
         Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
 
@@ -137,7 +137,7 @@ def calinski_harabasz_score(
     sample_weight : array-like of shape (n,), optional
         Whole counts. The result is that of repeating each row so many times.
     use_rep : str, optional
-        If X is an AnnData: "X" or a key of `obsm` (default: "X_pca" if there is one).
+        For an AnnData: "X", "raw", or a key of `obsm` or `layers` (default: "X_pca", or else "X").
     n_jobs, progress : int and bool, optional
         Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
 

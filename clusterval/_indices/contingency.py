@@ -1,5 +1,7 @@
 """The contingency table that users hold, from which any external index can be read."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from numbers import Real
 from typing import Any, Self
@@ -22,6 +24,8 @@ from clusterval.typing import Average, NoisePolicy
 SHOWN_CLASSES, SHOWN_CLUSTERS, SHOWN_CHARACTERS = 14, 20, 20
 # Characters in a line of the printout, apart from the class names and the totals.
 SHOWN_WIDTH = 64
+# The page shows this many classes and clusters.
+PAGE_GROUPS = 200
 
 
 class Contingency(Result, CountTable):
@@ -198,16 +202,24 @@ class Contingency(Result, CountTable):
         ]
 
     def _sections(self) -> list[Section]:
-        """The table's top left corner, with its margins."""
+        return self._corner(SHOWN_CLASSES, SHOWN_CLUSTERS, SHOWN_WIDTH, _short)
+
+    def _page_sections(self) -> list[Section]:
+        return self._corner(PAGE_GROUPS, PAGE_GROUPS, math.inf, str)
+
+    def _corner(
+        self, most_classes: int, most_clusters: int, room: float, name_of: Callable[[Any], str]
+    ) -> list[Section]:
+        """The table's top left corner, with its margins, in `room` characters a line."""
         n_classes, n_clusters = self.shape
-        titles = [_Heading(_short(name)) for name in self.cluster_names[:SHOWN_CLUSTERS]]
+        titles = [_Heading(name_of(name)) for name in self.cluster_names[:most_clusters]]
         widths = [2 + max(len(str(title)), len(str(self.n))) for title in titles]
-        height, width = min(n_classes, SHOWN_CLASSES), int((np.cumsum(widths) <= SHOWN_WIDTH).sum())
+        height, width = min(n_classes, most_classes), int((np.cumsum(widths) <= room).sum())
         shown = (self.rows < height) & (self.columns < width)
         corner = np.zeros((height, width), object)
         corner[self.rows[shown], self.columns[shown]] = self.counts[shown]
         more = ["..."] * (height < n_classes)
-        names = map(_short, self.class_names[:height])
+        names = map(name_of, self.class_names[:height])
         columns: dict[Any, list[Any]] = {"": [*names, *more, "total"]}
         for j, title in enumerate(titles[:width]):
             columns[title] = [*corner[:, j], *more, self.cluster_sizes[j]]

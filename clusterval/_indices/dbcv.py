@@ -126,7 +126,7 @@ def dbcv(
     noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
         Noise rows score 0, unless `noise` is "cluster". Give their label if it is not -1.
     use_rep : str, optional
-        If X is an AnnData: "X" or a key of `obsm` (default: "X_pca" if there is one).
+        For an AnnData: "X", "raw", or a key of `obsm` or `layers` (default: "X_pca", or else "X").
     n_jobs, progress : int and bool, optional
         Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
 
@@ -180,7 +180,7 @@ def dbcv_score(
     noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
         Noise rows score 0, unless `noise` is "cluster". Give their label if it is not -1.
     use_rep : str, optional
-        If X is an AnnData: "X" or a key of `obsm` (default: "X_pca" if there is one).
+        For an AnnData: "X", "raw", or a key of `obsm` or `layers` (default: "X_pca", or else "X").
     n_jobs, progress : int and bool, optional
         Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
 

@@ -63,7 +63,7 @@ def dunn_score(
     noise, noise_label : {"cluster", "exclude", "singletons"} and a label, optional
         How to score noise rows, which you must say if there are any, and their label if not -1.
     use_rep : str, optional
-        If X is an AnnData: "X" or a key of `obsm` (default: "X_pca" if there is one).
+        For an AnnData: "X", "raw", or a key of `obsm` or `layers` (default: "X_pca", or else "X").
     n_jobs, progress : int and bool, optional
         Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
     **kwds

@@ -198,7 +198,7 @@ def separation(
     rng : int or numpy.random.Generator, optional
         Seeds the samples of rows. By default the seed is fixed.
     use_rep : str, optional
-        If X is an AnnData: "X" or a key of `obsm` (default: "X_pca" if there is one).
+        For an AnnData: "X", "raw", or a key of `obsm` or `layers` (default: "X_pca", or else "X").
     n_jobs, progress : int and bool, optional
         Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
     **metric_kwds

@@ -269,7 +269,7 @@ def silhouette(
     sample_weight : array-like of shape (n,), optional
         Whole counts. The result is that of repeating each row so many times.
     use_rep : str, optional
-        If X is an AnnData: "X" or a key of `obsm` (default: "X_pca" if there is one).
+        For an AnnData: "X", "raw", or a key of `obsm` or `layers` (default: "X_pca", or else "X").
     n_jobs, progress : int and bool, optional
         Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
     **kwds
@@ -334,7 +334,7 @@ def silhouette_samples(
     sample_weight : array-like of shape (n,), optional
         Whole counts. The result is that of repeating each row so many times.
     use_rep : str, optional
-        If X is an AnnData: "X" or a key of `obsm` (default: "X_pca" if there is one).
+        For an AnnData: "X", "raw", or a key of `obsm` or `layers` (default: "X_pca", or else "X").
     n_jobs, progress : int and bool, optional
         Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
     **kwds
@@ -397,7 +397,7 @@ def silhouette_score(
     sample_weight : array-like of shape (n,), optional
         Whole counts. The result is that of repeating each row so many times.
     use_rep : str, optional
-        If X is an AnnData: "X" or a key of `obsm` (default: "X_pca" if there is one).
+        For an AnnData: "X", "raw", or a key of `obsm` or `layers` (default: "X_pca", or else "X").
     n_jobs, progress : int and bool, optional
         Threads to use (default: all cores), and whether to show a bar (default: after two seconds).
     **kwds

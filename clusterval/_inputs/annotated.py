@@ -15,7 +15,7 @@ PER_ROW = "labels", "reference", "sample_weight"
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """An AnnData, and the key of the matrix to score: "X", or a key of `obsm`."""
+    """An AnnData, and the key of its points: "X", "raw", or a key of `obsm` or `layers`."""
 
     adata: Any
     key: str
@@ -23,7 +23,9 @@ class Cells:
     @classmethod
     def of(cls, adata: Any, use_rep: Any) -> Self:
         """Check `use_rep`."""
-        key = choose_representation(use_rep, adata.obsm)
+        key = choose_representation(
+            use_rep, [*adata.obsm, *filter(None, adata.layers), *["raw"] * (adata.raw is not None)]
+        )
         if key == "X" and adata.X is None:
             keys = first_few(list(adata.obsm)) or "none"
             raise ValueError(f"this AnnData has no .X; pass use_rep= a key of its obsm ({keys})")
@@ -48,21 +50,29 @@ class Cells:
     @property
     def columns(self) -> Any:
         """The names of the features. Those of an array in `obsm` are its key and a position."""
-        if self.key == "X":
-            return self.adata.var_names
+        if self._place != "obsm":
+            return (self.adata.raw if self._place == "raw" else self.adata).var_names
         width = self.shape[1] if len(self.shape) > 1 else 1
         return getattr(self.stored, "columns", [f"{self.key}[{j}]" for j in range(width)])
 
     @property
     def note(self) -> str:
         """Say which matrix was used."""
-        place = ".X" if self.key == "X" else f".obsm[{self.key!r}]"
-        return f"The points are the AnnData's {place}; use_rep= chooses others."
+        place = self.key if self._place == self.key else f"{self._place}[{self.key!r}]"
+        return f"The points are the AnnData's .{place}; use_rep= chooses others."
 
     @property
     def stored(self) -> Any:
         """The matrix as the AnnData holds it."""
-        return self.adata.X if self.key == "X" else self.adata.obsm[self.key]
+        if self._place == self.key:
+            return (self.adata.raw if self.key == "raw" else self.adata).X
+        return getattr(self.adata, self._place)[self.key]
+
+    @property
+    def _place(self) -> str:
+        """The attribute of the AnnData that the key belongs to."""
+        places = (name for name in ("obsm", "layers") if self.key in getattr(self.adata, name))
+        return "X" if self.key == "X" else next(places, "raw")
 
     def take(self, positions: Integers) -> Self:
         """Some of the cells, as a view."""
@@ -77,11 +87,11 @@ class Cells:
         return replace(self, adata=adata)
 
     def copy(self) -> Any:
-        """An AnnData in memory that the user's function may change."""
+        """An AnnData that the user's function may change."""
         with warnings.catch_warnings():
             # A bootstrap resample repeats cells.
             warnings.filterwarnings("ignore", "Observation names are not unique")
-            return self.adata.to_memory(copy=True)
+            return self.adata.copy()
 
     def with_obs_columns(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """A call's arguments, with the columns of `obs` in the place of their names."""
@@ -115,13 +125,15 @@ def points_in(X: Any) -> Any:
     return X.matrix if isinstance(X, Cells) else X
 
 
-def choose_representation(use_rep: Any, obsm_keys: Iterable[str], argument: str = "use_rep") -> str:
-    """The key of the points: "X", or one of `obsm`. The default is "X_pca" if there is one."""
-    choices = [*obsm_keys, "X"]
+def choose_representation(use_rep: Any, keys: Iterable[str], argument: str = "use_rep") -> str:
+    """The key of the points: "X", or one of these. The default is "X_pca" if there is one."""
+    choices = [*keys, "X"]
     if use_rep is None:
         return "X_pca" if "X_pca" in choices else "X"
     if not isinstance(use_rep, str) or use_rep not in choices:
-        raise ValueError(f"{argument} must be 'X' or a key of obsm, {_hint(use_rep, choices)}")
+        raise ValueError(
+            f"{argument} must be 'X' or the key of another matrix, {_hint(use_rep, choices)}"
+        )
     return use_rep
 
 

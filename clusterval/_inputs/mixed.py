@@ -11,6 +11,7 @@ from clusterval._inputs.metrics import check_feature_options
 from clusterval._inputs.partition import Partition
 from clusterval._inputs.points import is_sparse
 from clusterval._kernels.arguments import CHUNK
+from clusterval._runtime.messages import first_few
 from clusterval._runtime.threads import Runner
 from clusterval.typing import Floats, Mask
 
@@ -85,7 +86,7 @@ def _weights(w: Any, names: list[Any]) -> Floats:
         return np.ones(len(names))
     if isinstance(w, Mapping) or (hasattr(w, "keys") and set(w.keys()) & set(names)):
         if unknown := [name for name, _ in w.items() if name not in names]:
-            raise ValueError(f"w names {unknown[0]!r}, which is not a feature of X")
+            raise ValueError(f"w names {unknown[0]!r}, but the features are {first_few(names)}")
         w = [w.get(name, 1) for name in names]
     weights: Floats = check_feature_options("gower", {"w": w}, len(names))["w"]
     return weights

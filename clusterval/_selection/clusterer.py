@@ -12,6 +12,7 @@ import numpy as np
 from clusterval._inputs.annotated import Cells
 from clusterval._inputs.labels import encode_labels
 from clusterval._inputs.noise import Noise
+from clusterval._inputs.pairing import pair_by_position, row_index
 from clusterval._inputs.partition import Partition
 from clusterval._runtime.messages import require
 from clusterval._runtime.threads import one_thread
@@ -117,7 +118,7 @@ class Clusterer:
         Some clusterers work in place, so they get a copy of X unless it is `spare`.
         """
         with blamed_on(k, where):
-            n = n_rows(X)
+            n, keys = n_rows(X), row_index(X)
             if self.is_function:
                 model = self.template
                 X = X.copy() if isinstance(X, Cells) else X if spare else copy.deepcopy(X)
@@ -128,7 +129,7 @@ class Clusterer:
                     labels = _fit_to_sample(model, X, sample_size(k), seed).predict(X)
                 else:
                     labels = _fit_labels(model, X if spare else copy.deepcopy(X))
-            return Fit(_partition_of(labels, n, self.noise), model)
+            return Fit(_partition_of(labels, n, keys, self.noise), model)
 
     def preprocess(self, X: Any, seed: int, where: str = "the data") -> tuple[Any, Self]:
         """Fit a pipeline's earlier steps to X. Return their output and the step that is left."""
@@ -258,10 +259,17 @@ def _fit_to_sample(kmeans: Any, X: Any, size: int, seed: int) -> Any:
     return kmeans.fit(X[drawn], sample_weight=1 / chances[drawn])
 
 
-def _partition_of(labels: Any, n: int, noise: Noise) -> Partition:
+def _partition_of(labels: Any, n: int, keys: Any, noise: Noise) -> Partition:
     with one_thread() as runner:
         partition = encode_labels(labels, "its result", runner)
     if len(partition.codes) != n:
         raise ValueError(f"it returned {len(partition.codes):,} labels for {n:,} rows")
+    returned = row_index(labels)
+    if keys is not None and returned is not None and not pair_by_position(keys, returned):
+        raise ValueError(
+            "the index of the labels that it returned is in another order than that of the rows "
+            "that it was given. If it sorted them, return labels.loc[X.index], or for an AnnData "
+            ".loc[X.obs_names]; if the order is the same, return labels.to_numpy()"
+        )
     marked = noise.marked(partition)
     return Noise().marked(partition) if marked.is_noise is None else marked

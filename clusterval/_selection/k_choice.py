@@ -74,6 +74,16 @@ class KChoice(Result):
 
         return plot_choice(self, ax)
 
+    def _verdict(self) -> list[str]:
+        if self.best_k == 1 or "valleys" not in self.picks:
+            return super()._verdict()
+        picks = ", ".join(f"{name} {k}" for name, k in self.picks.items() if name != "valleys")
+        return [
+            f"The best number of clusters is {self.best_k}.",
+            "That agrees best with the groups that valleys of density part."
+            + f" The other criteria pick: {picks}." * bool(picks),
+        ]
+
     def _plots(self) -> list[Callable[[], Any]]:
         best = self.reports.get(self.best_k)
         return [self.plot, *(best._plots() if best else [])]

@@ -54,6 +54,11 @@ class Rows:
     def of(cls, X: Any, clusterer: Clusterer, precomputed: bool = False) -> Self:
         """Check X, unless it is for a pipeline or a function, which may want text or columns."""
         if isinstance(X, Cells) and clusterer.is_function and not precomputed:
+            if X.adata.isbacked:
+                raise ValueError(
+                    "a function clusterer gets a copy of the AnnData, but this one is on disk; use "
+                    "adata.to_memory(), or AnnData(obs=adata.obs, obsm=adata.obsm) for no counts"
+                )
             return cls(X)
         refuse_dask(X := points_in(X), "X")
         if X is None:

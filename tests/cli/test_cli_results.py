@@ -188,3 +188,15 @@ def test_a_failed_write_changes_no_file(command, monkeypatch, failure, status):
     before = sorted(os.listdir())
     assert main(shlex.split(f"{SCORE} --plot a.svg --samples s.csv")) == status
     assert (sorted(os.listdir()), Path("s.csv").read_text()) == (before, "older")
+
+
+def test_dates_are_no_categories(command):
+    save(table(day=[f"2024-01-0{1 + i % 3}" for i in range(len(X))]))
+    assert "column 'day' holds dates" in command.error(f"{SCORE} --metric gower")
+
+
+def test_dbcv_of_distances(command):
+    np.save("D.npy", np.sqrt(np.square(X[:, None] - X).sum(axis=2)))
+    line = "score D.npy --labels labels.npy --metric precomputed --indices dbcv --dimension 3"
+    expected = cv.dbcv_score(X, LABELS, metric="euclidean")
+    assert command.json(line)["scores"]["dbcv"] == pytest.approx(expected)

@@ -14,7 +14,7 @@ FINE = np.arange(120) // 30
 
 
 def edges_and_nodes(figure):
-    edges, nodes = figure.axes[0].collections
+    edges, nodes, *_ = figure.axes[0].collections
     places = [tuple(place) for place in nodes.get_offsets().tolist()]
     found = [tuple(places.index(tuple(end)) for end in ends) for ends in edges.get_segments()]
     return found, nodes

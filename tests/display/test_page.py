@@ -1,9 +1,11 @@
 """The HTML page is whole in itself, is in the promised order, and keeps text as text."""
 
+import base64
 import gc
 import weakref
 from html.parser import HTMLParser
 from pathlib import Path
+from xml.etree import ElementTree
 
 import command
 import numpy as np
@@ -82,6 +84,22 @@ def test_the_order_and_the_settings(tmp_path):
         "confidence": 0.95,
         "p": 3,
     }
+
+
+def test_a_wide_table_is_whole_and_any_script_is_drawn(tmp_path):
+    names = np.array([f"细胞\x01 of the kind that is numbered {i}" for i in range(30)])
+    labels = names[np.arange(60) % 30]
+    cv.evaluate(None, labels, labels).to_html(tmp_path / "page.html")
+    page = Page(tmp_path / "page.html")
+    assert "..." not in page.texts
+    drawing = ElementTree.fromstring(base64.b64decode(page.sources[0].partition(",")[2]))
+    assert any("细胞" in text for text in drawing.itertext())
+
+
+def test_the_verdict_of_profiles_says_which_way():
+    rows = [[30, "gold"], [32, "gold"], [55, "free"], [59, "gold"]]
+    profiles = cv.cluster_profiles(rows, [*"aabb"], feature_names=["age", "plan"])
+    assert profiles._verdict()[1].startswith("Cluster a: age is lower; plan is ")
 
 
 def test_settings_do_not_keep_the_data_alive():

@@ -1,5 +1,6 @@
 """An AnnData gives the same results as the matrix and the columns that it holds."""
 
+import importlib.util
 import inspect
 
 import command
@@ -59,6 +60,15 @@ def test_representations(adata, function, use_rep, X):
     assert function(adata, "leiden_1", use_rep=use_rep) == pytest.approx(function(X, CODES), 1e-5)
 
 
+def test_layers_and_raw(adata):
+    adata.layers["logs"], adata.raw = np.log1p(COUNTS), adata.copy()
+    fewer = adata[:, 3:]
+    for use_rep, X, genes in ("logs", np.log1p(COUNTS[:, 3:]), 3), ("raw", COUNTS, 6):
+        profiles = cv.cluster_profiles(fewer, "leiden_1", use_rep=use_rep)
+        assert profiles.effects == pytest.approx(cv.cluster_profiles(X, CODES).effects)
+        assert profiles.features.tolist() == adata.var_names[-genes:].tolist()
+
+
 def test_without_components_the_points_are_x(adata):
     del adata.obsm["X_pca"]
     report = cv.evaluate(X=adata, labels="leiden_1", sample_weight="copies")
@@ -98,7 +108,10 @@ def test_compare_takes_names_and_mappings(adata):
     ("options", "message"),
     [
         ({"labels": "leiden1"}, "column of obs, not 'leiden1'; did you mean 'leiden_1'"),
-        ({"labels": "leiden_1", "use_rep": "pca"}, "key of obsm, not 'pca'; did you mean 'X_pca'"),
+        (
+            {"labels": "leiden_1", "use_rep": "pca"},
+            "another matrix, not 'pca'; did you mean 'X_pca'",
+        ),
     ],
 )
 def test_wrong_names(adata, options, message):
@@ -115,6 +128,9 @@ def test_a_backed_file(adata, tmp_path):
     write(adata, tmp_path / "cells.h5ad")
     backed = anndata.read_h5ad(tmp_path / "cells.h5ad", backed="r")
     score = cv.silhouette_score(backed, "leiden_1", use_rep="X")
+    if importlib.util.find_spec("sklearn"):
+        with pytest.raises(ValueError, match="this one is on disk"):
+            cv.stability(backed[:50], cut)
     backed.file.close()
     assert score == pytest.approx(cv.silhouette_score(COUNTS, CODES), 1e-5)
 
@@ -159,6 +175,18 @@ def test_functions_get_a_copy_of_the_anndata(adata):
     ]
     assert np.array_equal(*gaps)
     assert "found" not in adata.obs
+
+
+def test_labels_that_a_function_returns_in_another_order_are_refused(adata):
+    pytest.importorskip("sklearn")
+    frame = pd.DataFrame(PCS, adata.obs_names)
+    for X in adata, frame:
+        with pytest.raises(cv.FitError, match="in another order"):
+            cv.tune(X, lambda _, k: adata.obs.leiden_1[::-1], {"k": [3]}, n_jobs=1)
+    plain_frame = frame.reset_index(drop=True)
+    renumbered = lambda X, k=3: pd.Series(slabs(X.to_numpy(), k))  # noqa: E731
+    assert cv.stability(plain_frame, renumbered, 3, rng=0, n_jobs=1).jaccard.min() > 0.7
+    assert cv.prediction_strength(plain_frame, renumbered, [2], n_splits=2, n_jobs=1).ks[-1] == 2
 
 
 @pytest.mark.parametrize(("flag", "X"), [("", PCS), ("--use-rep X", COUNTS)])
