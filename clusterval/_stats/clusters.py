@@ -50,6 +50,7 @@ class ClusterStatistics:
         self._members: Groups | None = None
         self._moments: Moments | None = None
         self._points: Points | None = None
+        self._splits: dict[int | None, SplitRows] = {}
         self._bounds: Bounds | None = None
         self._method: Method | None = None
         takes_squares = data.distance.measures == "length" and data.distance.extremes != "direct"
@@ -113,7 +114,11 @@ class ClusterStatistics:
     def split_rows(self, top: int | None = TOP_EXPONENT["float64"]) -> SplitRows:
         """X for the general kernel. Sparse rows are scaled to under 2 ** top; None scales none."""
         if self.is_sparse:
-            return self.shared(f"split {top}", lambda: split_rows(self.sparse_matrix(), top))
+            if top not in self._splits:
+                self._splits[top] = self.shared(
+                    f"split {top}", lambda: split_rows(self.sparse_matrix(), top)
+                )
+            return self._splits[top]
         points = self.points
         return SplitRows.of_dense(
             Points(points.stored, is_copy=points.is_copy) if top is None else points
