@@ -22,6 +22,8 @@ from clusterval.typing import Codes, Floats, Integers, Mask
 
 # Memory for covariances, which go to the largest clusters.
 COVARIANCE_BYTES = 24 << 20
+# They are relative to their trace and widened past their rounding, so this bounds any X.
+COVARIANCE_TYPE = "float32"
 # Testing a point with a covariance costs about d / 2 + 32 distances, so smaller clusters than
 # this many times that are simply measured.
 MIN_SIZE_OVER_TEST = 2
@@ -93,7 +95,7 @@ class Bounds(ClusterShapes):
         """Find covariances and their top eigenvalues, where that many queries repay it."""
         if self.covariances is not None:
             return
-        dense = dense_kernels(points.precision)
+        dense = dense_kernels(COVARIANCE_TYPE)
         sizes, d = members.sizes, points.shape[1]
         side = np.minimum(sizes, min(d, dense.COVARIANCE_LIMIT))
         repays = n_queries >= MIN_QUERIES_OVER_SPECTRUM * (side + 64)
@@ -102,11 +104,11 @@ class Bounds(ClusterShapes):
             return
         clusters = clusters[np.argsort(-sizes[clusters], kind="stable")]
         packed = dense.triangle_size(d)
-        room = COVARIANCE_BYTES // (packed * np.dtype(points.precision).itemsize)
+        room = COVARIANCE_BYTES // (packed * np.dtype(COVARIANCE_TYPE).itemsize)
         large = (side[clusters] == d) & (sizes[clusters] >= MIN_SIZE_OVER_TEST * (d / 2 + 32))
         kept = clusters[large][:room]
         self.covariance_of[kept] = np.arange(len(kept))
-        self.covariances = np.zeros((len(kept), packed), points.precision)
+        self.covariances = np.zeros((len(kept), packed), COVARIANCE_TYPE)
         job = dense.Covariances(
             points, self, weights=weights, members=members, clusters=clusters, n_queries=n_queries
         )
@@ -165,7 +167,7 @@ class Bounds(ClusterShapes):
         )
         mask = runner.run(job).candidates
         if self.covariance_of[clusters.start : clusters.stop].max() >= 0:
-            refine = dense_kernels(points.precision).Refine(
+            refine = dense_kernels(COVARIANCE_TYPE).Refine(
                 points, self, queries=rows, clusters=clusters, ceilings=ceilings, candidates=mask
             )
             runner.run(refine)
