@@ -205,6 +205,15 @@ cdef inline void decode(Kind kind, const void* x, Py_ssize_t count, double* out)
         widen(<const uint64_t*>x, count, out)
 
 
+cdef inline double value_in(const Line* line, int64_t row) noexcept nogil:
+    cdef const char* at = place_in(line, row)
+    cdef double value
+    if line.kind <= FLOAT32:  # Tested first, to spare the commonest types a jump.
+        return (<const double*>at)[0] if line.kind == FLOAT64 else (<const float*>at)[0]
+    decode(line.kind, at, 1, &value)
+    return value
+
+
 cdef void decode_line(const Line* line, int64_t row, Py_ssize_t count, double* out) noexcept nogil:
     """The values of `count` rows, from this one on."""
     cdef Py_ssize_t i
@@ -212,7 +221,7 @@ cdef void decode_line(const Line* line, int64_t row, Py_ssize_t count, double* o
         decode(line.kind, place_in(line, row), count, out)
     else:
         for i in range(count):
-            decode(line.kind, place_in(line, row + i), 1, out + i)
+            out[i] = value_in(line, row + i)
 
 
 cdef void decode_features(
@@ -220,8 +229,8 @@ cdef void decode_features(
 ) noexcept nogil:
     cdef Py_ssize_t f
     if rows.columns:
-        for f in range(first, first + count):
-            decode(rows.columns[f].kind, place_in(rows.columns + f, row), 1, out + f - first)
+        for f in range(count):
+            out[f] = value_in(rows.columns + first + f, row)
     else:
         decode(rows.first.kind, place_in(&rows.first, row) + first * rows.first.size, count, out)
 
@@ -271,8 +280,11 @@ cdef inline Py_ssize_t block_height(const Rows* rows) noexcept nogil:
 
 
 cdef inline Py_ssize_t block_stride(const Rows* rows) noexcept nogil:
-    """Values from one row of a block to the next. Columns are turned into whole vectors."""
-    return divide_up(rows.d, LANES) * LANES if rows.columns else rows.d
+    """Values from one row of a block to the next.
+
+    Columns are turned into whole vectors: an odd number, so that rows spread over the cache's sets.
+    """
+    return (divide_up(rows.d, LANES) | 1) * LANES if rows.columns else rows.d
 
 
 cdef inline size_t block_bytes(const Rows* rows) noexcept nogil:

@@ -13,8 +13,6 @@ include "silhouette/halving.pxi"
 cdef enum:
     # Values in a task that needs no table of its own.
     TASK_VALUES = 1 << 16
-    # The least that a task of `Magnitudes` reads of each column, so that it streams.
-    COLUMN_RUN = 4096
 
 
 cdef struct Visit:  # A block of rows, as a task is shown it.
@@ -55,22 +53,29 @@ cdef class RowPass(Job):
 
 
 cdef class Magnitudes(RowPass):
-    """Each task writes two `magnitudes`: its rows' largest, and their least that is not 0."""
+    """Each task writes two `magnitudes`: its values' largest, and their least that is not 0."""
 
     cdef double* out
+    cdef Py_ssize_t n_runs, width
     cdef readonly object magnitudes
 
     def __init__(self, rows):
         self.set_up(rows, None)
-        if self.rows.columns:
-            self.n_tasks = min(self.n_tasks, divide_up(self.n, COLUMN_RUN))
+        self.n_runs, self.width = self.n_tasks, max(self.rows.d, 1)
+        if self.rows.columns:  # Long runs of a few columns stream best.
+            self.n_runs = divide_up(self.n, TASK_VALUES)
+            self.width = divide_up(TASK_VALUES, self.n)
+            self.n_tasks = self.n_runs * divide_up(self.rows.d, self.width)
         self.magnitudes = np.empty(2 * self.n_tasks)
         self.out = <double*>address_of(self.magnitudes)
         self.cost, self.scratch_bytes = self.n * 0.2 * self.rows.d, 0
 
     cdef void work(self, Py_ssize_t task, char* scratch) noexcept nogil:
-        cdef Py_ssize_t start = self.start_of(task), stop = self.start_of(task + 1)
-        find_magnitudes(&self.rows, start, stop, self.out + 2 * task)
+        cdef Py_ssize_t first = task // self.n_runs * self.width
+        cdef Py_ssize_t height = divide_up(self.n, self.n_runs)
+        cdef Py_ssize_t start = min(task % self.n_runs * height, self.n)
+        cdef Rows rows = some_features(&self.rows, first, min(self.rows.d - first, self.width))
+        find_magnitudes(&rows, start, min(start + height, self.n), self.out + 2 * task)
 
 
 cdef class Normalizers(RowPass):
@@ -251,44 +256,43 @@ cdef class Radii(RowPass):
         self.radii = <double*>self.hold(radii, "float64", self.n, OUTPUT | OPTIONAL)
 
     cdef void visit(self, Visit block) noexcept nogil:
-        if not is_bare(&block.rows) or block.rows.d > 4:
-            self.add_rows(block, block.rows)
+        if self.skews or not is_bare(&block.rows) or block.rows.d > 4:
+            self.add_rows(block, block.rows, self.skews)
         elif block.rows.d == 4:
-            self.add_rows(block, bare(block.rows, 4))
+            self.add_rows(block, bare(block.rows, 4), NULL)
         elif block.rows.d == 3:
-            self.add_rows(block, bare(block.rows, 3))
+            self.add_rows(block, bare(block.rows, 3), NULL)
         elif block.rows.d == 2:
-            self.add_rows(block, bare(block.rows, 2))
+            self.add_rows(block, bare(block.rows, 2), NULL)
         else:
-            self.add_rows(block, bare(block.rows, 1))
+            self.add_rows(block, bare(block.rows, 1), NULL)
 
-    cdef inline void add_rows(self, Visit block, Rows rows) noexcept nogil:
-        cdef Py_ssize_t i, row, cluster, d = rows.d, first_line = block.task * self.table_rows
-        cdef const int32_t* codes = self.codes
+    cdef inline void add_rows(self, Visit block, Rows rows, double* skews) noexcept nogil:
+        cdef Py_ssize_t i, row, d = rows.d, count = block.stop - block.start
+        cdef Py_ssize_t first_line = block.task * self.table_rows
+        cdef const int32_t* codes = self.codes + block.start
         cdef const double* centroids = self.centroids
         cdef const double* centroid
         cdef double* table = self.out + 3 * first_line
-        cdef double* skews = self.skews
         cdef double* sums
-        cdef double weight, squared
+        cdef double weight
+        cdef double squares[BLOCK_ROWS]
         cdef double radii[BLOCK_ROWS]
-        for row in range(block.start, block.stop):
-            cluster, squared = codes[row], 0
-            if cluster >= 0:
-                centroid, sums = centroids + cluster * 2 * d, table + 3 * cluster
-                weight = weight_of(&rows, row)
-                squared = centre_row(&rows, row, centroid, centroid + d, 0, NULL)
-                sums[1] += weight * squared
-                sums[2] += weight * squared * squared
+        for i in range(count):
+            row, squares[i] = block.start + i, 0
+            if codes[i] >= 0:
+                centroid = centroids + 2 * d * codes[i]
+                squares[i] = centre_row(&rows, row, centroid, centroid + d, 0, NULL)
                 if skews:
-                    sums = skews + (first_line + cluster) * d
-                    centre_row(&rows, row, centroid, centroid + d, weight * squared, sums)
-            radii[row - block.start] = squared
-        for i in range(block.stop - block.start):  # Apart, since roots are quicker as vectors.
-            radii[i] = sqrt(radii[i])
-        for row in range(block.start, block.stop):
-            cluster = codes[row]
-            if cluster >= 0:
-                table[3 * cluster] += weight_of(&rows, row) * radii[row - block.start]
+                    sums, weight = skews + (first_line + codes[i]) * d, weight_of(&rows, row)
+                    centre_row(&rows, row, centroid, centroid + d, weight * squares[i], sums)
+        for i in range(count):  # Apart, since roots are quicker as vectors.
+            radii[i] = sqrt(squares[i])
+        for i in range(count):
+            if codes[i] >= 0:
+                sums, weight = table + 3 * <Py_ssize_t>codes[i], weight_of(&rows, block.start + i)
+                sums[0] += weight * radii[i]
+                sums[1] += weight * squares[i]
+                sums[2] += weight * squares[i] * squares[i]
         if self.radii:
-            memcpy(self.radii + block.start, radii, (block.stop - block.start) * sizeof(double))
+            memcpy(self.radii + block.start, radii, count * sizeof(double))

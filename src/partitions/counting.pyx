@@ -154,6 +154,8 @@ cdef class ColumnJob(Job):
         self.n_tasks = max(1, self.n_rows // least_rows)
         self.task_rows = divide_up(self.n_rows, self.n_tasks)
         self.cost = self.n_rows * ROW_COST * (LONE_TASK if self.n_tasks == 1 else 1)
+        if second is None:  # Passes over X mostly follow, which start the threads in any case.
+            self.cost *= 2
 
     cdef void work(self, Py_ssize_t task, char* scratch) noexcept nogil:
         cdef Py_ssize_t start = task * self.task_rows
