@@ -70,8 +70,8 @@ def _is_mapped(array: Any) -> bool:
 def check_points(X: Any, runner: Runner) -> Points:
     """Copy X only if it must be, refuse what is not finite, and choose its scale."""
     stored, precision, is_copy = _read(X)
-    scaling = choose_scale(*magnitude_range(stored, runner), precision)
-    return Points(stored, *scaling, is_copy=is_copy)
+    least, largest = magnitude_range(stored, runner)
+    return Points(stored, *choose_scale(least, largest, precision), is_copy, largest=largest)
 
 
 def magnitude_range(stored: Stored, runner: Runner) -> tuple[float, float]:

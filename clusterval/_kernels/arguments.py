@@ -71,6 +71,8 @@ class Rows:
     """A power of two that kernels multiply by, so that no distance overflows or underflows."""
     normalizers: Structs | None = field(default=None, kw_only=True)
     """Shape (n,), of `NORMALIZER`. If given, rows are read at unit length, in place of `scale`."""
+    largest: float = field(default=np.inf, kw_only=True)
+    """No stored value has a larger magnitude."""
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -87,6 +89,12 @@ class Rows:
     def dtype(self) -> np.dtype[np.floating[Any]]:
         """float32 if that holds every stored type exactly, and otherwise float64."""
         return np.result_type(np.float32, *{array.dtype for array in self.arrays})
+
+    @property
+    def largest_integer(self) -> float:
+        """`largest` if the rows are read as scaled integers, and otherwise infinity."""
+        is_whole = all(array.dtype.kind in "biu" for array in self.arrays)
+        return self.largest if is_whole and self.normalizers is None else np.inf
 
     def view(self, rows: Integers | slice, features: slice = slice(None)) -> NDArray[Any]:
         """Part of the matrix, in any type and order. It is copied only if it must be."""

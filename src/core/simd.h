@@ -118,6 +118,34 @@ INLINE int any_negative(vec x) {
 }
 #endif
 
+/* Lanes of 64 bits, read as four 16-bit integers. Their products go into two 32-bit totals a lane,
+ * which `unpack_total` adds and turns into a float. */
+#if defined(X86) && !defined(SINGLE_PRECISION)
+enum { HAS_PACKED = 1 };
+#if defined(__AVX512F__)
+#define MULTIPLY_PAIRS(x, y) _mm512_madd_epi16((__m512i)x, (__m512i)y)
+#elif defined(__AVX2__)
+#define MULTIPLY_PAIRS(x, y) _mm256_madd_epi16((__m256i)x, (__m256i)y)
+#else
+#define MULTIPLY_PAIRS(x, y) _mm_madd_epi16((__m128i)x, (__m128i)y)
+#endif
+typedef uint64_t totals __attribute__((vector_size(VECTOR_BYTES)));
+INLINE vec add_packed_products(vec total, vec x, vec y) {
+    total = (vec)((totals)total + (totals)MULTIPLY_PAIRS(x, y));
+    /* Or GCC does all of a tile's products before its sums, and runs out of registers. */
+    __asm__("" : "+v"(total));
+    return total;
+}
+INLINE vec unpack_total(vec total) {
+    totals sum = ((totals)total & 0xFFFFFFFF) + ((totals)total >> 32);
+    return (vec)(sum | (totals)splat(0x1p52)) - splat(0x1p52);
+}
+#else
+enum { HAS_PACKED = 0 };
+INLINE vec add_packed_products(vec total, vec x, vec y) { return total + x * y; }
+INLINE vec unpack_total(vec total) { return total; }
+#endif
+
 /* Adding this rounds a small number to a whole one, and leaves it in the lowest bits. */
 #define ROUNDER splat((whole)3 << (MANTISSA - 1))
 INLINE vec vround(vec x) { return (x + ROUNDER) - ROUNDER; }

@@ -11,6 +11,7 @@ cdef extern from "core/simd.h" nogil:
         SINGLE  # Whether `real` is float32.
         BIAS  # Of its exponent.
         HAS_RSQRT
+        HAS_PACKED
 
     const real TINY
     const real EPSILON
@@ -21,6 +22,8 @@ cdef extern from "core/simd.h" nogil:
     void load_transposed(const double* source, Py_ssize_t stride, vec* columns)
     void store(real* destination, vec x)
     vec splat(real x)
+    vec add_packed_products(vec total, vec x, vec y)
+    vec unpack_total(vec total)
     void prefetch(const void* address)
     vec vabs(vec x)
     vec vsqrt(vec x)

@@ -57,6 +57,7 @@ cdef class BlockSums(PairJob):
         self.scratch_bytes += self.sizes.capacity * LANES * sizeof(real)
         cdef Py_ssize_t side = <Py_ssize_t>sqrt(self.waves.n_pairs / <double>MIN_PIECES)
         side = min(max(side, <Py_ssize_t>MIN_SIDE), <Py_ssize_t>MAX_TARGETS)
+        side = TABLE_SIDE if self.sizes.table.is_used else side
         cdef PartSize width = PartSize(min(side, self.sizes.capacity) // PANEL * PANEL, PANEL)
         size_pieces(self, &self.waves, PartSize(side // PANEL * PANEL, PANEL), width)
         self.waves.cuts_triangles = True
@@ -79,6 +80,7 @@ cdef class BlockSums(PairJob):
         cdef Py_ssize_t first, count, start = 0
         cdef double totals[PANEL]
 
+        space.table.is_triangle = is_triangle(block)
         load_targets(&space, &self.target_rows, self.row_ids + block.target_start, n_targets)
         if block.shared:
             memset(piece.target_sums, 0, n_targets * sizeof(double))

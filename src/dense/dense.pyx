@@ -7,6 +7,8 @@ REAL = "float32" if SINGLE else "float64"
 
 include "tile.pxi"
 include "workspace.pxi"
+include "packed.pxi"
+include "slabs.pxi"
 include "pair_job.pxi"
 include "scan.pxi"
 include "products.pxi"

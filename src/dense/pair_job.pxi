@@ -63,7 +63,8 @@ cdef class PairJob(Job):
         self.sizes = new_workspace(pairs, most_targets)
         self.sizes.lifts = <double*>self.hold(pairs.lifts, "float64", self.target_rows.n, OPTIONAL)
         self.scratch_bytes = give_memory(&self.sizes, NULL)
-        require(self.target_rows.d == self.sizes.target_stride, "targets as wide as the queries")
+        n_parts = 2 if self.sizes.form == SQUARED_TO_CENTROID else 1
+        require(self.target_rows.d == n_parts * self.rows.d, "targets as wide as the queries")
 
     cdef double cost_of(self, queries, targets):
         """The nanoseconds to measure lists of queries and targets with these arrays of lengths."""

@@ -21,6 +21,7 @@ cdef enum Form:
     MISMATCHES
     MINKOWSKI
     PRODUCT
+    PACKED_PRODUCT  # See packed.pxi.
 
 FORMS = {
     "euclidean": EUCLIDEAN,
@@ -48,6 +49,8 @@ cdef inline vec step(Form form, vec total, vec x, const real* y, Py_ssize_t d) n
     """Take one more feature into a running total."""
     if form == PRODUCT:
         return total + x * splat(y[0])
+    if form == PACKED_PRODUCT:
+        return add_packed_products(total, x, splat(y[0]))
     cdef vec difference = x - splat(y[0])
     if form == MANHATTAN:
         return total + vabs(difference)
@@ -88,6 +91,10 @@ cdef inline void total_run(
                 tile.at[j][v] = step(form, tile.at[j][v], x[v], y + j * targets.item_stride, d)
         lanes += panel.feature_stride
         y += targets.feature_stride
+    if form == PACKED_PRODUCT:
+        for j in range(TILE):
+            for v in range(VECTORS):
+                tile.at[j][v] = unpack_total(tile.at[j][v])
     if first:
         for j in range(TILE):
             for v in range(VECTORS):

@@ -4,7 +4,8 @@
 #
 # Euclidean tiles use |x|^2 + |y|^2 - 2 x.y about the targets' mean, which halves the arithmetic
 # but cancels for close pairs. A tile that holds one is done again from direct differences, so
-# every distance has a small relative error.
+# every distance has a small relative error. Small integers go another way (packed.pxi), and very
+# wide rows come here a slab of features at a time (slabs.pxi).
 
 from libc.math cimport INFINITY
 
@@ -26,11 +27,23 @@ cdef enum:
     ORIGIN_SAMPLE = 16
 
 
+cdef struct Table:  # See slabs.pxi.
+    bint is_used
+    # Whether the queries are the targets, and no panel needs those before its own.
+    bint is_triangle
+    real* squares  # Indexed by panel, then target, then lane.
+    const int64_t* queries
+    Py_ssize_t n_queries
+    const real* panel  # The part of `squares` for the panel that was loaded last.
+
+
 cdef struct Workspace:
     Form form
     double p
+    bint is_packed
     Py_ssize_t d
-    Py_ssize_t target_stride
+    Py_ssize_t width  # The `real`s that are loaded of each query,
+    Py_ssize_t target_stride  # and of each target.
     Py_ssize_t capacity  # In targets.
     double* row
     const Rows* source  # Of the loaded targets,
@@ -49,16 +62,26 @@ cdef struct Workspace:
     real* target_norms
     real* centred_panel  # Times -2.
     real* panel_norms
+    Table table
+
+
+cdef inline void set_features(Workspace* space, Py_ssize_t d) noexcept nogil:
+    space.d, space.width = d, packed_width(d) if space.is_packed else d
+    space.target_stride = 2 * d if space.form == SQUARED_TO_CENTROID else space.width
 
 
 cdef Workspace new_workspace(object pairs, Py_ssize_t n_targets) except *:
     """The sizes of a workspace for up to `n_targets`. Each task then gives it memory."""
     cdef Workspace space
     memset(&space, 0, sizeof(space))
-    space.form, space.p, space.d = FORMS[pairs.form], pairs.p, pairs.queries.shape[1]
-    space.target_stride = 2 * space.d if space.form == SQUARED_TO_CENTROID else space.d
+    space.form, space.p = FORMS[pairs.form], pairs.p
+    space.is_packed = space.form <= SQUARED and can_pack(pairs.queries, pairs.targets)
+    set_features(&space, pairs.queries.shape[1])
     cdef Py_ssize_t fit = TARGET_BYTES // (space.target_stride * sizeof(real))
     space.capacity = max(fit, min(4 * fit, <Py_ssize_t>FEW_TARGETS), <Py_ssize_t>PANEL)
+    if space.form <= SQUARED and space.width * sizeof(real) > SLAB_BYTES:
+        space.table.is_used, space.capacity = True, TABLE_SIDE
+        space.width = space.target_stride = SLAB_BYTES // sizeof(real)
     space.capacity = max(1, min(space.capacity, <Py_ssize_t>MAX_TARGETS, n_targets))
     return space
 
@@ -68,23 +91,26 @@ cdef size_t give_memory(Workspace* space, char* scratch) noexcept nogil:
     cdef size_t used = 0
     cdef size_t column = (space.capacity + TILE) * sizeof(real)
     cdef size_t lanes = PANEL * sizeof(real)
-    space.row = <double*>carve(scratch, &used, space.target_stride * sizeof(double))
+    cdef size_t row = max(space.d, space.target_stride, <Py_ssize_t>(LANES * RUN))
+    space.row = <double*>carve(scratch, &used, row * sizeof(double))
     space.targets = <real*>carve(scratch, &used, column * space.target_stride)
     space.target_weights = <real*>carve(scratch, &used, column)
-    space.panel = <real*>carve(scratch, &used, lanes * space.d)
+    space.panel = <real*>carve(scratch, &used, lanes * space.width)
     space.panel_weights = <real*>carve(scratch, &used, lanes)
     space.strip = <real*>carve(scratch, &used, lanes * STRIP)
-    space.origin = <real*>carve(scratch, &used, space.d * sizeof(real))
+    space.origin = <real*>carve(scratch, &used, space.width * sizeof(real))
     space.plain_targets = <real*>carve(scratch, &used, TILE * space.target_stride * sizeof(real))
     space.target_norms = <real*>carve(scratch, &used, column)
-    space.centred_panel = <real*>carve(scratch, &used, lanes * space.d)
+    space.centred_panel = <real*>carve(scratch, &used, lanes * space.width)
     space.panel_norms = <real*>carve(scratch, &used, lanes)
+    space.table.squares = <real*>carve(scratch, &used, space.table.is_used * column * TABLE_SIDE)
     return used
 
 
 cdef double pair_cost(const Workspace* space) noexcept nogil:
     """Roughly, the nanoseconds that one distance takes."""
-    return (1.2 + space.d * (4 if space.form == MINKOWSKI else 0.16)) / <double>LANES
+    cdef double per_feature = 4 if space.form == MINKOWSKI else 0.06 if space.is_packed else 0.16
+    return (1.2 + space.d * per_feature) / <double>LANES
 
 
 cdef inline real squared_norm(const real* x, Py_ssize_t d) noexcept nogil:
@@ -122,13 +148,15 @@ cdef void centre_targets(Workspace* space) noexcept nogil:
     cdef real* origin = space.origin
     cdef double* row = space.row
     cdef real* centred
+    cdef int64_t ahead
     memset(origin, 0, d * sizeof(real))
     for j in range(ORIGIN_SAMPLE):
         read_row(space.source, space.row_ids[j * count // ORIGIN_SAMPLE], row)
         for f in range(d):
             origin[f] += <real>row[f] * <real>(1.0 / ORIGIN_SAMPLE)
     for j in range(count + TILE - 1):
-        prefetch_row(space.source, space.row_ids[min(j + AHEAD, count - 1)])
+        ahead = space.row_ids[min(j + (AHEAD if d <= RUN else 2), count - 1)]
+        prefetch_features(space.source, ahead, 0, min(d, 8 * RUN))
         read_row(space.source, space.row_ids[min(j, count - 1)], row)
         centred = space.targets + j * space.target_stride
         for f in range(d):
@@ -146,7 +174,11 @@ cdef void load_targets(
     space.source, space.row_ids, space.n_targets = rows, row_ids, count
     for j in range(count):
         space.target_weights[j] = weight_of(rows, row_ids[j])
-    if space.form <= SQUARED_TO_CENTROID and space.d >= PRODUCT_FEATURES and count > 2 * TILE:
+    if space.table.is_used:
+        space.table.n_queries = 0
+    elif space.is_packed:
+        pack_targets(space)
+    elif space.form <= SQUARED_TO_CENTROID and space.d >= PRODUCT_FEATURES and count > 2 * TILE:
         space.setbacks = 0
         centre_targets(space)
     else:
@@ -180,29 +212,61 @@ cdef inline void centre_run(Workspace* space, Py_ssize_t first, Py_ssize_t count
         store(space.panel_norms + v * LANES, x + norms[v])
 
 
+cdef inline void turn_lines(
+    const double* lines, Py_ssize_t n_lines, Py_ssize_t length, real* out
+) noexcept nogil:
+    """Give each of up to LANES lines, which start RUN apart, its lane in `length` vectors."""
+    cdef Py_ssize_t f, i, whole = length - <size_t>length % LANES if n_lines == LANES else 0
+    cdef vec turned[LANES]
+    for f from 0 <= f < whole by LANES:
+        load_transposed(lines + f, RUN, turned)
+        for i in range(LANES):
+            store(out + (f + i) * LANES, turned[i])
+    for f in range(whole, length):
+        for i in range(n_lines):
+            out[f * LANES + i] = lines[i * RUN + f]
+
+
+cdef void copy_panel(
+    Workspace* space, const Rows* rows, const int64_t* row_ids, Py_ssize_t available
+) noexcept nogil:
+    cdef Py_ssize_t i, f, v, first, length, n_lines, width = space.width
+    cdef Py_ssize_t count = min(available, <Py_ssize_t>PANEL), last = available - 1
+    cdef int64_t row, ahead
+    cdef double* lines = space.row
+    cdef real* out
+    for first from 0 <= first < width by RUN:
+        length = min(width - first, <Py_ssize_t>RUN)
+        for v in range(VECTORS):
+            n_lines = min(count - v * LANES, <Py_ssize_t>LANES)
+            for i in range(n_lines):
+                row, ahead = row_ids[v * LANES + i], row_ids[min(v * LANES + i + AHEAD, last)]
+                if space.is_packed:
+                    read_packed(rows, row, ahead, first, length, lines + i * RUN)
+                else:
+                    prefetch_features(rows, ahead, first, length)
+                    read_features(rows, row, first, length, lines + i * RUN)
+            out = space.panel + (v * width + first) * LANES
+            for f in range(length if n_lines < LANES else 0):
+                store(out + f * LANES, splat(lines[f]))
+            turn_lines(lines, n_lines, length, out)
+        if space.is_packed:
+            add_packed_norms(space, first, length)
+        elif uses_products(space):
+            centre_run(space, first, length)
+
+
 cdef Py_ssize_t load_panel(
     Workspace* space, const Rows* rows, const int64_t* row_ids, Py_ssize_t available
 ) noexcept nogil:
     """Load as many of the available rows as fit, and return how many. Spare lanes repeat one."""
-    cdef Py_ssize_t i, f, v, first, length, d = space.d, count = min(available, <Py_ssize_t>PANEL)
-    cdef double* row = space.row
-    cdef real* lane
+    cdef Py_ssize_t i, count = min(available, <Py_ssize_t>PANEL)
     for i in range(PANEL):
         space.panel_weights[i] = weight_of(rows, row_ids[i]) if i < count else 0
-    for first from 0 <= first < d by RUN:
-        length = min(d - first, <Py_ssize_t>RUN)
-        for i in range(count):
-            prefetch_features(rows, row_ids[min(i + AHEAD, available - 1)], first, length)
-            read_features(rows, row_ids[i], first, length, row)
-            if i == 0:
-                for v in range(count // LANES, VECTORS):
-                    for f in range(length):
-                        store(space.panel + (v * d + first + f) * LANES, splat(row[f]))
-            lane = lane_of(space.panel, d, i) + first * LANES
-            for f in range(length):
-                lane[f * LANES] = row[f]
-        if uses_products(space):
-            centre_run(space, first, length)
+    if space.table.is_used:
+        find_in_table(space, rows, row_ids, available)
+    else:
+        copy_panel(space, rows, row_ids, available)
     return count
 
 
@@ -255,6 +319,9 @@ cdef inline void fill_directly(
 cdef inline void fill_strip(
     Workspace* space, Py_ssize_t first, Py_ssize_t count, bint holds_close_pairs
 ) noexcept nogil:
+    if space.is_packed:
+        fill_from_packed(space, first, count)
+        return
     if not uses_products(space):
         fill_directly(space, space.targets + first * space.target_stride, count, space.strip)
         return
@@ -284,7 +351,10 @@ cdef void measure_strip(
     """Fill the strip with the panel's distances to up to STRIP targets."""
     cdef Py_ssize_t j, at
     cdef vec x, lift
-    fill_strip(space, first, count, holds_close_pairs)
+    if space.table.is_used:
+        fill_from_table(space, first, count)
+    else:
+        fill_strip(space, first, count, holds_close_pairs)
     for j in range(count if space.lifts else 0):
         if space.lifts[space.row_ids[first + j]]:
             lift = splat(space.lifts[space.row_ids[first + j]])

@@ -15,8 +15,8 @@ from clusterval._runtime.threads import one_thread
 
 
 def frame_of_columns(X):
-    pandas = pytest.importorskip("pandas")
-    return pandas.concat([pandas.Series(column.copy()) for column in X.T], axis=1)
+    columns = {f: column.copy() for f, column in enumerate(X.T)}
+    return pytest.importorskip("pandas").DataFrame(columns, copy=False)
 
 
 def arrow_table(X):

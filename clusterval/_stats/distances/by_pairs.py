@@ -48,6 +48,8 @@ LEAST_COST = 2e7
 # Repeats are looked for in this many times sqrt(n) rows. If a sixth of all rows are repeats, about
 # ten of those will be; with this many, all rows are compared.
 PROBED_ROWS, PROBED_REPEATS = 8, 3
+# Of wider rows, only so many features are probed. Rows that differ elsewhere cost one more pass.
+PROBED_FEATURES = 512
 # Rows that do not lie side by side are copied and hashed in parts, of so many values or features.
 HASHED_VALUES, HASHED_FEATURES = 1 << 21, 4
 # Closing an atom costs as much as this many more targets, and this many for each labeling.
@@ -121,10 +123,14 @@ class ByPairs:
             return None
         n_probed = min(PROBED_ROWS * math.isqrt(n), n)
         probed = np.random.default_rng(0).choice(n, n_probed, replace=False)
-        firsts = _first_equal_rows(data.take(probed), codes[probed], statistics.runner)
+        if isinstance(data.rows, Points):
+            values = data.rows.stored
+            some = data.rows.view(probed, slice(None, None, data.d // PROBED_FEATURES + 1))
+        else:
+            values, some = data.values, data.take(probed)
+        firsts = _first_equal_rows(some, codes[probed], statistics.runner)
         if np.count_nonzero(firsts < np.arange(n_probed)) < PROBED_REPEATS:
             return None
-        values = data.rows.stored if isinstance(data.rows, Points) else data.values
         return _first_equal_rows(values, codes, statistics.runner)
 
     def sketch(self, m: int, rng: np.random.Generator) -> Sketch:
