@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.spatial.distance import pdist
 
@@ -18,6 +19,20 @@ def gaussians(n: int, d: int, k: int, dtype: str = "float64") -> tuple[np.ndarra
     for start in range(0, n, step):
         X[start : start + step] += centres[labels[start : start + step]]
     return X, labels
+
+
+def frame(X: np.ndarray) -> Any:
+    """A pandas frame in which each column is an array of its own, as when it is read from CSV."""
+    return pd.DataFrame({f: column.copy() for f, column in enumerate(X.T)}, copy=False)
+
+
+LAYOUTS = {
+    "array": np.asarray,
+    "Fortran": np.asfortranarray,
+    "frame": frame,
+    "float16": lambda X: X.astype("float16"),
+    "uint8": lambda X: (30 * X + 128).clip(0, 255).astype("uint8"),
+}
 
 
 def hard_shape(n: int, shape: str) -> tuple[np.ndarray, np.ndarray]:

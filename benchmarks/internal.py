@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 import clusterval
 
 from .cases import OURS, _Measured, function_of, libraries, sizes, skip_if
-from .data import HARD_SHAPES, gaussians, hard_shape
+from .data import HARD_SHAPES, LAYOUTS, gaussians, hard_shape
 
 # Beyond this many rows, a peer's silhouette takes minutes.
 PEER_ROWS = 50_000
@@ -39,6 +39,43 @@ class Silhouette(_Measured):
         skip_if(library != OURS and size[0] > PEER_ROWS, "too many rows")
         skip_if(library == "genieclust" and size[1] > GENIECLUST_FEATURES, "far behind the other")
         self.call = partial(function_of(library, "silhouette_score"), *gaussians(*size, dtype))
+
+
+class WideRows(_Measured):
+    params = (sizes((40, 2000, 3), (2000, 4096, 7), (300, 20_000, 5)), libraries("scikit-learn"))
+    param_names = ("n, d, k", "library")
+
+    def setup(self, size: tuple[int, int, int], library: str) -> None:
+        self.call = partial(function_of(library, "silhouette_score"), *gaussians(*size))
+
+
+class Layouts(_Measured):
+    """The same clusters, held in each of the forms that are read in place."""
+
+    params = (
+        sizes(
+            ("calinski_harabasz_score", *SMALL),
+            ("calinski_harabasz_score", 10**6, 64, 10),
+            ("silhouette_score", 20_000, 50, 10),
+            ("silhouette_score", 10_000, 784, 10),
+        ),
+        list(LAYOUTS),
+        libraries("scikit-learn"),
+    )
+    param_names = ("function, n, d, k", "layout", "library")
+
+    def setup(self, case: tuple[str, int, int, int], layout: str, library: str) -> None:
+        X, labels = gaussians(*case[1:])
+        self.call = partial(function_of(library, case[0]), LAYOUTS[layout](X), labels)
+
+
+class SampleSize(_Measured):
+    params = (sizes((*SMALL, 100), (10**6, 128, 10, 10_000)), libraries("scikit-learn"))
+    param_names = ("n, d, k, sample_size", "library")
+
+    def setup(self, size: tuple[int, int, int, int], library: str) -> None:
+        score, data = function_of(library, "silhouette_score"), gaussians(*size[:3], "float32")
+        self.call = partial(score, *data, sample_size=size[3], random_state=0)
 
 
 class PerPoint(_Measured):
@@ -132,7 +169,7 @@ class Estimate(_Measured):
 
 class Centroids(_Measured):
     params = (
-        sizes(SMALL, (10**6, 16, 10), (100_000, 768, 100), (100_000, 16, 5000)),
+        sizes(SMALL, (10**6, 2, 10), (10**6, 16, 10), (100_000, 768, 100), (100_000, 16, 5000)),
         ["calinski_harabasz_score", "davies_bouldin_score", "dispersion"],
         libraries("scikit-learn", "genieclust"),
     )
