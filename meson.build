@@ -3,7 +3,8 @@ project(
   'c',
   'cython',
   meson_version: '>=1.5',
-  default_options: ['buildtype=release', 'c_std=gnu11'],
+  # Free-threaded Python has no stable ABI, so only the release wheels ask for it.
+  default_options: ['buildtype=release', 'c_std=gnu11', 'python.allow_limited_api=false'],
 )
 
 py = import('python').find_installation(pure: false)

@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
-# Runs the wheel on emulated x86-64 CPUs that lack AVX, AVX2 and AVX-512. An instruction that the
-# CPU lacks ends the process, and the answers are checked against the plain definitions.
-source "$(dirname "$0")/common.sh"
-need qemu-x86_64 qemu-user
+# Runs the Linux wheel on emulated x86-64 CPUs that lack AVX, AVX2 and AVX-512. An instruction that
+# the CPU lacks ends the process, and the answers are checked against the plain definitions.
+source "$(dirname "$0")/wheels.sh"
+debian_packages qemu-user
 
-wheel=$(built_wheel)
-environment "$python" "$wheel" pytest
+wheel=$(linux_wheel)
+environment "$python" "$(requirements)"
+install_package "$wheel"
 unset CLUSTERVAL_ISA OPENBLAS_CORETYPE # Either could be pinned to the real CPU.
 # numpy's own AVX2 argsort crashes under qemu 7.2. This leaves clusterval's choice as it is.
 export NPY_DISABLE_CPU_FEATURES=X86_V3

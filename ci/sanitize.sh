@@ -1,14 +1,15 @@
 #!/usr/bin/env bash
-# Usage: ci/sanitize.sh [PYTEST_ARGUMENT...]
-# Runs the tests on a build of the working tree with AddressSanitizer and UBSan, and stops at the
-# first report. Needs Linux and GCC.
-source "$(dirname "$0")/common.sh"
-need gcc gcc
+# Builds HEAD as a Mac does, with Clang and no OpenMP, but with AddressSanitizer and UBSan. Runs the
+# tests on it, and stops at the first report.
+source "$(dirname "$0")/wheels.sh"
+debian_packages clang libclang-rt-dev
 
-step "Build with the sanitizers"
-flags="-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
-CFLAGS="$flags -g1 -fno-omit-frame-pointer" LDFLAGS=$flags \
-  environment "$python" "${checkout}[test]" --config-settings=setup-args=-Doptimization=1
+sanitizers=-fsanitize=address,undefined
+CC=clang compile linux_x86_64 -Doptimization=1 \
+  "-Dc_args=$sanitizers -fno-sanitize-recover=all -gline-tables-only -fno-omit-frame-pointer" \
+  "-Dc_link_args=$sanitizers"
+environment "$python" "$(requirements test)"
+install_package raw/*.whl
 
 step "Test"
 # Python itself is not instrumented, so the runtime is preloaded, with the C++ library whose
@@ -16,10 +17,14 @@ step "Test"
 # the output, so that those of child processes are seen too.
 export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:log_path=$scratch/report
 export UBSAN_OPTIONS=print_stacktrace=1:log_path=$scratch/report
-runtimes="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so.6)"
+# Left out: caps on memory, which ASan breaks, and three slow tests of how often an estimate errs.
+PYTEST_OPTIONS+=(--capture=sys -m "not capped and not huge")
+PYTEST_ADDOPTS="-k 'not (large_sample or interval_covers or stated_error)' ${PYTEST_ADDOPTS:-}"
+export PYTEST_ADDOPTS
+runtimes=$(clang -print-file-name=libclang_rt.asan-x86_64.so):libstdc++.so.6
 status=0
-LD_PRELOAD=$runtimes PYTHONMALLOC=malloc run_tests --capture=sys \
-  -m "not capped and not huge" "$@" 2>&1 | tee output || status=$?
+LD_PRELOAD=$runtimes PYTHONMALLOC=malloc \
+  run_tests "${KERNEL_TESTS[@]}" inputs runtime/test_threads.py 2>&1 | tee output || status=$?
 if grep -sqE 'ERROR: AddressSanitizer|runtime error:' output report.*; then
   cat report.* 2>/dev/null || true
   fail "the sanitizers found a fault"

@@ -1,33 +1,23 @@
 #!/usr/bin/env bash
-# Installs HEAD from source in the ways that users do. Needs git, and a C compiler with OpenMP.
+# Installs HEAD from source as a user does, with no settings, on free-threaded Python 3.14, which no
+# wheel serves. One of the tests checks that the GIL stays off. Needs git and a C compiler.
 source "$(dirname "$0")/common.sh"
 
-main_job='import clusterval as cv; assert cv.silhouette_score([0, 0, 4, 4], list("aabb")) == 1'
-git clone --quiet "$checkout" clone
-
 step "pip install git+file://..."
-environment "$python" "git+file://$scratch/clone"
-env/bin/python -c "$main_job"
+folder=$(cached conda_forge python-freethreading=3.14)
+environment "$folder/bin/python" "$(requirements frames select)"
+git clone --quiet "$checkout" clone
+install_package "git+file://$scratch/clone"
 
-step "pip install . and use it from that folder, which holds the package's source"
-env/bin/python -m pip uninstall --quiet --yes fast-clusterval
+step "Use it from the clone, which holds the package's source"
 (
   cd clone
-  ../env/bin/python -m pip install --quiet .
-  ../env/bin/python benchmarks/demo.py
-  ../env/bin/clusterval --version
-  if ../env/bin/python -c "$main_job" 2>../log; then exit; fi
+  python benchmarks/demo.py
+  clusterval --version
+  if python -c "import clusterval" 2>../log; then fail "the clone has kernels of its own"; fi
   grep "hides the installed package" ../log || fail "the import failed unexplained: $(cat ../log)"
 )
 
-step "A compiler without OpenMP fails the build"
-cat >cc-without-openmp <<END
-#!/bin/sh
-case "\$*" in *-fopenmp*) exit 1 ;; esac
-exec ${CC:-cc} "\$@"
-END
-chmod +x cc-without-openmp
-if CC=$scratch/cc-without-openmp env/bin/python -m pip wheel --no-deps ./clone >log 2>&1; then
-  fail "the build went ahead without OpenMP"
-fi
-grep -i 'error.*openmp' log || fail "the build failed for another reason: $(cat log)"
+step "Test"
+python -c "import sys, sklearn.cluster, pandas, clusterval; assert not sys._is_gil_enabled()"
+run_tests runtime inputs selection/test_clusterers.py evaluate test_package.py test_robustness.py

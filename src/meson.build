@@ -35,6 +35,9 @@ instruction_sets = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'
   avx2 = ['-mavx2', '-mfma']
   avx512 = ['-mavx512f', '-mavx512dq', '-mavx512bw', '-mavx512vl']
+  if cc.get_id() == 'clang'
+    avx512 += cc.get_supported_arguments('-mevex512') # Under `zig cc`, the others do not imply it.
+  endif
   instruction_sets += {
     'avx2': avx2,
     'avx512': avx2 + avx512 + cc.get_supported_arguments(gnu + '-mprefer-vector-width=512'),
