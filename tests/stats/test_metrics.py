@@ -69,6 +69,7 @@ def assert_matches(result, matrix, labels, tolerance=1e-10, rows=slice(None)):
 
 CASES = [(name, {}) for name in DISTANCES if name != "precomputed"]
 CASES += [("minkowski", {"p": p}) for p in (0.5, 1, 1.5, 2.3, 3, np.inf)]
+CASES_AND_A_FUNCTION = [*CASES, pytest.param(plus_one, {}, id="function")]
 each_case = pytest.mark.parametrize(("metric", "options"), CASES, ids=str)
 
 
@@ -95,7 +96,7 @@ def test_float32(metric, options):
     assert_matches(result, distances(X, metric, **options), labels, TOLERANCE["float32"])
 
 
-@pytest.mark.parametrize(("metric", "options"), [*CASES, (plus_one, {})], ids=str)
+@pytest.mark.parametrize(("metric", "options"), CASES_AND_A_FUNCTION, ids=str)
 def test_weights_repeat_rows_and_noise_changes_nothing(metric, options):
     X, labels = data_for(metric, 90, 5, 4)
     weights = np.arange(90) % 4
@@ -110,7 +111,7 @@ def test_weights_repeat_rows_and_noise_changes_nothing(metric, options):
     assert np.isnan(result.values[kept == 0]).all()
 
 
-@pytest.mark.parametrize(("metric", "options"), [*CASES, (plus_one, {})], ids=str)
+@pytest.mark.parametrize(("metric", "options"), CASES_AND_A_FUNCTION, ids=str)
 def test_sampled_rows_are_scored_against_all(metric, options, always_plan):
     X, labels = data_for(metric, 80, 5, 2)
     keywords = {"metric": metric, "sample_weight": 1 + np.arange(80) % 2, **options}
