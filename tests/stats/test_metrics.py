@@ -306,6 +306,7 @@ def test_given_variances():
         assert_matches(result, distances(X, metric, **options), labels, 1e-9)
 
 
+@pytest.mark.filterwarnings("ignore:The sokalmichener metric is deprecated")  # SciPy 1.15 and 1.16
 def test_every_name_in_scikit_learn():
     sk = pytest.importorskip("sklearn.metrics")
     for metric in set(sk.pairwise._VALID_METRICS) - {"wminkowski", "kulsinski"}:
