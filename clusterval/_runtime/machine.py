@@ -49,13 +49,21 @@ def cpu_quota(root: str = "/") -> float:
     return min((max(1, math.ceil(time / period)) for time, period in limits), default=math.inf)
 
 
-def memory_size(root: str = "/") -> float:
+def memory_size(root: str = "/") -> int:
     """Bytes of physical memory, or the tightest limit of a container or batch job if lower."""
-    # Windows has no sysconf, but it never overcommits: numpy's own allocation fails at once.
-    if sys.platform == "win32":
-        return math.inf
     limits = [size for (size,) in _group_limits("memory", ["memory.limit_in_bytes"], root)]
-    return min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *limits])
+    return min([_physical_memory(), *limits])
+
+
+def _physical_memory() -> int:
+    if sys.platform == "win32":
+        import ctypes
+
+        # A MEMORYSTATUSEX is eight words: its own size first, and the physical memory second.
+        status = (ctypes.c_uint64 * 8)(64)
+        ctypes.windll.kernel32.GlobalMemoryStatusEx(status)
+        return status[1]
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def _group_limits(controller: str, v1_files: list[str], root: str) -> Iterator[list[int]]:

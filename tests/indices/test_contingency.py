@@ -113,7 +113,7 @@ def test_fractional_cells_are_weights(scale):
 
 def test_matrices_that_cannot_be_made_are_refused():
     rows = np.arange(2_000_000)
-    with pytest.raises((ValueError, MemoryError), match=r"sparse=True|Unable to allocate"):
+    with pytest.raises(ValueError, match="sparse=True"):
         cv.contingency_matrix(rows, rows)
     assert cv.contingency_matrix(rows, rows, sparse=True).nnz == len(rows)
     for dtype in np.int8, np.float16, bool:

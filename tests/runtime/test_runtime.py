@@ -84,7 +84,6 @@ def test_cpu_quota(groups, files, quota, tmp_path):
 V1_LIMIT = "memory.limit_in_bytes"
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows refuses what it cannot give")
 @pytest.mark.parametrize(
     ("groups", "files", "size"),
     [
@@ -99,6 +98,11 @@ V1_LIMIT = "memory.limit_in_bytes"
 def test_memory_limit(groups, files, size, tmp_path):
     physical = machine.memory_size(str(tmp_path))
     assert machine.memory_size(control_groups(tmp_path, groups, files)) == min(size, physical)
+
+
+def test_physical_memory(tmp_path):
+    psutil = pytest.importorskip("psutil")
+    assert machine.memory_size(str(tmp_path)) == pytest.approx(psutil.virtual_memory().total, 0.01)
 
 
 def test_quota_caps_the_threads(monkeypatch):
