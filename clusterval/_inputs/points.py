@@ -121,10 +121,15 @@ def _read(X: Any) -> tuple[Stored, str, bool]:
         stored: Stored | None = X.reshape(len(X), -1)
     else:
         stored = table_in_place(X)
-    if stored is None or not all(map(is_readable, arrays := Rows(stored).arrays)):
+    if stored is None or not all(map(_is_usable, arrays := Rows(stored).arrays)):
         return *_converted(X), True
     is_copy = isinstance(X, np.ndarray) and not isinstance(given, np.ndarray) and X.flags.owndata
     return stored, _precision({array.dtype for array in arrays}), is_copy
+
+
+def _is_usable(array: NDArray[Any]) -> bool:
+    # On Windows and Macs a long double equals float64, but numpy's linear algebra refuses it.
+    return is_readable(array) and array.dtype.type is not np.longdouble
 
 
 def _precision(dtypes: Iterable[Any]) -> str:
@@ -256,9 +261,9 @@ def check_sparse(X: Any) -> SparsePoints:
     if 0 in X.shape:
         raise ValueError("X has no rows" if X.shape[0] == 0 else "X has no features")
     rows = canonical_rows(X)
-    if rows.dtype not in (np.float32, np.float64):
+    if rows.dtype.type not in (np.float32, np.float64):
         with np.errstate(over="ignore"):
-            rows = rows.astype(np.float64)
+            rows = type(rows)((rows.data.astype(np.float64), rows.indices, rows.indptr), rows.shape)
     if not (finite := np.isfinite(rows.data)).all():
         at = finite.argmin()
         row = rows.indptr.searchsorted(at, side="right") - 1

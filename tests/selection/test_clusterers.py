@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 import clusterval as cv
 from clusterval._selection import parallel_fits
@@ -251,3 +252,11 @@ def test_a_forked_child_after_workers_and_openmp(tmp_path):
     command = [sys.executable, "-c", FORK]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert done.stdout.strip() == "0"
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_long_doubles_even_where_they_are_as_wide_as_doubles(container):
+    found, expected = (
+        cv.choose_k(container(BLOBS.astype(dtype)), **QUICK).to_dict() for dtype in "gd"
+    )
+    assert found == expected
