@@ -148,7 +148,8 @@ cdef class Forest(Job):
         self.frames = <Frame*>self.hold(frames, arguments.FRAME, len(stems), OUTPUT)
         self.tree_boxes = np.zeros(stems["last_box"].max() + 1, arguments.BOX)
         self.boxes = <Box*>address_of(self.tree_boxes)
-        self.stride = (stems["first_point"] + stems["stop"] - stems["start"]).max() + PANEL
+        # The last panel of queries and the last tile of targets are read whole.
+        self.stride = (stems["first_point"] + stems["stop"] - stems["start"]).max() + PANEL + TILE
         require(2 <= self.rows.d <= AXES, "rows of two or three features")
         self.coordinates = <real*>self.hold(np.zeros((self.rows.d, self.stride), REAL), REAL)
         self.places = <int64_t*>self.allocate(self.stride * sizeof(int64_t))
