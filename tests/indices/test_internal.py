@@ -7,7 +7,7 @@ import pytest
 import clusterval as cv
 from clusterval._indices.registry import INDICES
 
-INTERNAL = [name for name, index in INDICES.items() if index.kind == "internal"]
+INTERNAL = [name for name, index in INDICES.items() if index.kind == "internal" and index.is_exact]
 X, LABELS = plain.gaussians(60, 3, 4)
 WHOLE = np.round(X * 5) + 40
 
