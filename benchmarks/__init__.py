@@ -1,1 +1,1 @@
-"""The asv suite. docs/releasing.md says how to run it."""
+"""The asv suite. docs/contributing.md says how to run it."""
