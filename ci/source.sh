@@ -12,7 +12,6 @@ install_package "git+file://$scratch/clone"
 step "Use it from the clone, which holds the package's source"
 (
   cd clone
-  python benchmarks/demo.py
   clusterval --version
   if python -c "import clusterval" 2>../log; then fail "the clone has kernels of its own"; fi
   grep "hides the installed package" ../log || fail "the import failed unexplained: $(cat ../log)"
