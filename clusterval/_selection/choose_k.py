@@ -233,7 +233,7 @@ class _Sweep:
         weights = {k: 1 + self.reports[k].score_of_all_rows(USUAL_INDICES[0]) for k in found}
         finest = max(found, key=lambda k: weights[k] * _parted_pairs(groups[k], found[k].sizes))
         clusters = self.partitions[finest].without_noise()
-        codes = np.append(groups[finest], -1).astype(np.int32)[clusters.codes]
+        codes = np.append(groups[finest], [-1]).astype(np.int32)[clusters.codes]
         sizes = np.bincount(groups[finest], clusters.sizes).astype(np.int64)
         grouping = Partition(codes, np.arange(len(sizes)), sizes)
         for k in found:
