@@ -8,7 +8,7 @@ wheel=$(linux_wheel)
 step "Only $(requirements --lowest | xargs)"
 environment "$python" "$(requirements --lowest)"
 install_package "$wheel"
-run_tests test_extras.py test_package.py test_robustness.py inputs evaluate
+run_tests test_extras.py test_package.py test_robustness.py inputs evaluate/test_evaluate.py
 
 step "$(requirements --lowest test | xargs)"
 environment "$python" "$(requirements --lowest test)"

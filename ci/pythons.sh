@@ -13,6 +13,6 @@ test_on() {
 }
 
 for version in 3.12 3.13; do
-  test_on "$version" "${SYSTEM_TESTS[@]}" evaluate test_package.py test_robustness.py
+  test_on "$version" "${SYSTEM_TESTS[@]}" evaluate/test_evaluate.py test_package.py test_robustness.py
 done
 test_on 3.14 .

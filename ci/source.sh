@@ -19,4 +19,5 @@ step "Use it from the clone, which holds the package's source"
 
 step "Test"
 python -c "import sys, sklearn.cluster, pandas, clusterval; assert not sys._is_gil_enabled()"
-run_tests runtime inputs selection/test_clusterers.py evaluate test_package.py test_robustness.py
+run_tests runtime inputs selection/test_clusterers.py evaluate/test_evaluate.py test_package.py \
+  test_robustness.py
