@@ -13,6 +13,7 @@ from clusterval._selection.gap import Gap
 from clusterval._selection.k_choice import KChoice
 from clusterval._selection.prediction_strength import PredictionStrength
 from clusterval._selection.structure import StructureTest
+from clusterval._stats.links import UNSETTLED
 from clusterval.typing import Floats, Integers
 
 # With more values of k than this, markers and caps would run together.
@@ -104,10 +105,12 @@ def _draw_valley(ax: Any, result: Separation, pair: int) -> None:
             shown[bars], below = names[side], below + profile[side]
     ax.set(xticks=[0], xticklabels=["border"], ylabel="rows", ylim=(0, 1.25 * max(below.max(), 1)))
     ax.locator_params(axis="y", integer=True)
-    verdict = f"depth {result.depth[pair]:.2f}, p = {result.pvalues[pair]:.2g}"
-    verdict = "too few rows face each other" if np.isnan(result.depth[pair]) else verdict
-    color = canvas.GREEN if is_apart else canvas.RED
-    ax.set_title(f"{'apart' if is_apart else 'not apart'}: {verdict}", color=color, size="medium")
+    figures = f": depth {result.depth[pair]:.2f}, p = {result.pvalues[pair]:.2g}"
+    figures *= not np.isnan(result.depth[pair])
+    finding, color = "too few rows", canvas.GREY
+    if is_apart or result.depth[pair] < UNSETTLED:
+        finding, color = ("apart", canvas.GREEN) if is_apart else ("not apart", canvas.RED)
+    ax.set_title(f"{finding}{figures}", color=color, size="medium")
     style = {"loc": "upper center", "ncols": 3, "frameon": False, "fontsize": "small"}
     texts = ax.legend(shown, [" "] * len(shown), **style).get_texts()
     for text, name in zip(texts, shown.values(), strict=True):  # A legend hides names like "_a".

@@ -119,6 +119,8 @@ class Comparison(Result):
         headline = f"{counted(len(self.reports), 'labeling')} of {first.n:,} rows; {distance}."
         if self.best is not None:
             headline += f" Best by {self.by}: {self.best}"
+        elif self.by is not None:
+            headline += f" None is best, since the {self.by} is undefined for all."
         table = dict(self._columns())
         for name, ranks in self.ranks.items():
             table[name] = [
@@ -351,7 +353,7 @@ def _notes(
     for index, ranked in ranks.items():
         if (name := best if ranked.get(best) == 1 else leader(ranked)) is not None:
             preferring.setdefault(name, []).append(index)
-    if set(preferring) - {best}:
+    if len({*preferring, best} - {None}) > 1:
         views = [
             f"{', '.join(indices)} prefer{'s' * (len(indices) == 1)} {name}"
             for name, indices in preferring.items()

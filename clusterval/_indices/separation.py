@@ -1,6 +1,5 @@
 """Which neighbouring clusters does a valley of density part, and which are one cloud cut in two?"""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -20,18 +19,19 @@ from clusterval._runtime.threads import Runner
 from clusterval._stats.clusters import ClusterStatistics
 from clusterval._stats.coordinates import Coordinates
 from clusterval._stats.distances.precomputed import read_matrix
-from clusterval._stats.valleys import FEWEST_ROWS, PROFILE_BINS, Valley, Valleys, ordered
+from clusterval._stats.links import LEVEL, UNSETTLED, Links, adjusted_pvalues
+from clusterval._stats.valleys import (
+    FEWEST_ROWS,
+    PROFILE_BINS,
+    SECOND_LOOK,
+    Valley,
+    Valleys,
+    ordered,
+)
 from clusterval.typing import Floats, Integers, Mask, Metric
 
-# The share of the pairs called apart that may be so by chance.
-LEVEL = 0.05
 # Clusters are neighbours if at least this share of their rows face each other.
 FACING = 0.15
-# A dip this deep that could still be chance shows too few rows, not one cloud. Such a pair is
-# joined only if it is a closest link, or a small cluster would join all those around it.
-UNSETTLED = 0.5
-# A cluster is the tail of one that it is not apart from, if it has at most this share of its rows.
-TAIL = 1 / 3
 # Beyond this many clusters, the index is a mean over a sample of them.
 MOST_SCORED = 200
 # Every report tests so many of the closest pairs, found among so many of the largest clusters,
@@ -90,7 +90,7 @@ class Separation(Result):
     pvalues: Floats
     profiles: Integers
     notes: tuple[str, ...]
-    _links: "Links"
+    _links: Links
 
     @property
     def n_groups(self) -> int:
@@ -138,32 +138,6 @@ class Separation(Result):
         elif joined := [f"({first_few(group)})" for group in self.groups if len(group) > 1]:
             headline += f" Not apart: {first_few(joined)}."
         return [Section(headline, self._columns() if len(self.pairs) else None)]
-
-
-@dataclass(frozen=True, eq=False)
-class Links:
-    """The pairs that join two of k clusters unless a valley parts them, and their p-values."""
-
-    k: int
-    pairs: Integers
-    pvalues: Floats
-
-    def groups(self, level: float) -> Integers:
-        """Shape (k,): each cluster's group, if p-values up to `level` show a valley."""
-        from scipy.sparse import coo_array
-        from scipy.sparse.csgraph import connected_components
-
-        joined = self.pairs[self.pvalues > level].astype(np.int32)
-        graph = coo_array((np.ones(len(joined)), tuple(joined.T)), shape=(self.k, self.k))
-        return connected_components(graph, directed=False)[1]
-
-    def pvalue(self) -> float:
-        """The lowest level at which there are several groups."""
-        from bisect import bisect_left
-
-        levels = np.unique(np.append(self.pvalues, 1.0))
-        first = bisect_left(levels[:-1], True, key=lambda level: bool(self.groups(level).any()))
-        return float(levels[first])
 
 
 @entry_point
@@ -257,7 +231,9 @@ def glance(statistics: ClusterStatistics) -> Iterator[str]:
     joined = [
         pair
         for pair in sorted(closeness, key=closeness.__getitem__)[:GLANCED_PAIRS]
-        if (valley := valleys.test(*pair)).pvalue > LEVEL and valley.n_rows >= FEWEST_NAMED_ROWS
+        if (valley := valleys.test(*pair)).pvalue > LEVEL
+        and valley.depth < UNSETTLED
+        and valley.n_rows >= FEWEST_NAMED_ROWS
     ]
     yield from joined_notes(survey.names[survey.tested[np.array(joined, int).reshape(-1, 2)]])
 
@@ -301,28 +277,50 @@ class _Survey:
             counts = np.bincount(self._codes + 1, minlength=len(counts) + 1)[1:]
         self.tested = np.flatnonzero(counts >= FEWEST_ROWS)
         self.valleys = None
-        if (k := len(self.tested)) > 1:
-            numbers = np.full(len(counts) + 1, k, np.int32)  # The last is for the code of noise.
-            numbers[self.tested] = np.arange(k)
+        if len(self.tested) > 1:
             read = statistics.shared(
                 "coordinates", partial(Coordinates, data, repeats), by_any=True
             )
             quiet = Runner(runner.n_jobs, progress=False)
-            self.valleys = Valleys(read, numbers[self._codes], k, seed, most_noise, quiet)
+            self._new_valleys = partial(
+                Valleys, read, seed=seed, most_noise=most_noise, runner=quiet
+            )
+            self.valleys = self._valleys(np.arange(len(self.tested)))
+
+    def _valleys(self, groups: Integers) -> Valleys:
+        """Those between groups of clusters. `groups` numbers that of each tested cluster."""
+        k = int(groups.max()) + 1
+        numbers = np.full(len(self.names) + 1, k, np.int32)  # The last is for the code of noise.
+        numbers[self.tested] = groups
+        return self._new_valleys(numbers[self._codes], k)
+
+    def _links(self, pairs: Integers, pvalues: Floats, depths: Floats) -> Links:
+        """Links between these pairs of tested clusters, and from each stray to its nearest.
+
+        Where two clusters have too few rows to tell, the clouds that they are part of may.
+        """
+        links = Links(len(self.tested), pairs, pvalues)
+        firm = links.firm(depths, self.sizes[self.tested])
+        clouds = Links(links.k, pairs[firm], pvalues[firm]).groups(LEVEL)
+        ends = np.sort(clouds[pairs], axis=1)
+        is_open = (pvalues > LEVEL) & (ends[:, 0] != ends[:, 1])
+        if (is_open := is_open & (np.bincount(clouds)[ends] > 1).any(axis=1)).any():
+            valleys = self._valleys(clouds)
+            distinct, places = np.unique(ends[is_open], axis=0, return_inverse=True)
+            again = np.array([valleys.test(*pair).pvalue for pair in distinct.tolist()])
+            pvalues = pvalues.copy()
+            pvalues[is_open] = np.fmin(pvalues[is_open], SECOND_LOOK * again[places.ravel()])
+        strays = self._strays()
+        pairs = np.concatenate([self.tested[pairs], strays])
+        return Links(len(self.names), pairs, np.append(pvalues, np.ones(len(strays))))
 
     def result(self) -> Separation:
         """Test every pair of neighbours, and join those that no valley parts."""
         pairs, found, is_closest = self._test(None)
         depth, own = (np.array([getattr(v, name) for v in found]) for name in ("depth", "pvalue"))
-        pvalues, score = _adjusted(own), self._shares() @ self._credits(pairs, found)
-        is_plain, pairs = depth < UNSETTLED, self.tested[pairs]
-        joins = is_closest | is_plain
-        strays = self._strays()
-        links = Links(
-            len(self.names),
-            np.concatenate([pairs[joins], strays]),
-            np.append(_borrowed(pairs, pvalues, is_plain, self.sizes)[joins], np.ones(len(strays))),
-        )
+        pvalues, score = adjusted_pvalues(own), self._shares() @ self._credits(pairs, found)
+        joins = is_closest | (is_plain := depth < UNSETTLED)
+        links, pairs = self._links(pairs[joins], pvalues[joins], depth[joins]), self.tested[pairs]
         numbers = links.groups(LEVEL)
         members = np.split(numbers.argsort(kind="stable"), np.bincount(numbers).cumsum()[:-1])
         order = np.lexsort((np.nan_to_num(depth), -pvalues))
@@ -363,9 +361,12 @@ class _Survey:
         return np.array(list(found), np.int64).reshape(-1, 2), list(found.values()), closest
 
     def _shares(self) -> Floats:
-        """For each tested cluster, the share of pairs of rows that go from it to another."""
+        """For each tested cluster, the share of pairs of rows that go from it to another.
+
+        That is among the pairs without noise, times the coverage, as other indices are charged.
+        """
         shares = self.sizes / self.n
-        return (shares * (shares.sum() - shares))[self.tested]
+        return (shares * (1 - shares / shares.sum()))[self.tested]
 
     def _credits(self, pairs: Integers, found: list[Valley]) -> Floats:
         """For each tested cluster, the least of depth times (1 - p) over its valleys."""
@@ -398,29 +399,3 @@ class _Survey:
             )
         if n_groups < len(self.names):
             yield "Clusters that are not apart may still differ: groups can overlap without a dip."
-
-
-def _borrowed(pairs: Integers, pvalues: Floats, is_plain: Mask, sizes: Integers) -> Floats:
-    """The p-values, but in an unsettled pair, a tail takes that of the cluster it is the tail of.
-
-    A cloud's thin tail has too few rows to show a valley to the next cloud, but its body may.
-    """
-    known = dict(zip(map(tuple, pairs.tolist()), pvalues.tolist(), strict=True))
-    mates = defaultdict(list)
-    for pair in pairs[is_plain & (pvalues > LEVEL)].tolist():
-        tail, body = sorted(pair, key=sizes.__getitem__)
-        if sizes[tail] <= TAIL * sizes[body]:
-            mates[tail].append(body)
-    borrowed = pvalues.copy()
-    for at in np.flatnonzero(~is_plain):
-        small, large = sorted(pairs[at].tolist(), key=sizes.__getitem__)
-        borrowed[at] = min([pvalues[at], *(known.get(ordered(m, large), 1) for m in mates[small])])
-    return borrowed
-
-
-def _adjusted(pvalues: Floats) -> Floats:
-    """Benjamini and Hochberg's adjustment, which bounds the expected share of false findings."""
-    order = np.argsort(-pvalues)
-    adjusted, ranks = np.empty(len(order)), np.arange(len(order), 0, -1)
-    adjusted[order] = np.minimum.accumulate(pvalues[order] * len(order) / ranks)
-    return adjusted

@@ -27,7 +27,7 @@ from clusterval._inputs.points import (
 from clusterval._kernels.arguments import Rows, Stored
 from clusterval._runtime.threads import Runner, one_thread
 from clusterval.exceptions import UndefinedScoreError
-from clusterval.typing import Integers, Metric
+from clusterval.typing import Integers, Mask, Metric
 
 # Sparse rows are read as dense ones if that takes at most this many cells for each stored value
 # and each row, or this many in all.
@@ -60,6 +60,8 @@ class MetricData:
     """For the user's function: X as an array or CSR matrix that keeps its integers as they are."""
     prepared: dict[str, Any] | None = None
     """What was worked out from X alone, by name. None unless several labelings will share it."""
+    is_category: Mask | None = None
+    """Shape (d,), if some of the features in `rows` number categories, and so have no mean."""
 
     @property
     def distance(self) -> Distance:
@@ -85,6 +87,13 @@ class MetricData:
     def d(self) -> int:
         """The number of features."""
         return self.shape[1]
+
+    @property
+    def table(self) -> MixedPoints | None:
+        """The rows as numbers and categories, under a distance that was given such a table."""
+        if self.is_category is None:
+            return self.rows if isinstance(self.rows, MixedPoints) else None
+        return MixedPoints(self.values, self.is_category, self.options.get("w", np.ones(self.d)))
 
     def take(self, positions: Integers) -> Any:
         """A few rows of features."""
@@ -138,8 +147,9 @@ def check_data(X: Any, runner: Runner, metric: Metric = "euclidean", **options: 
         table = encode_table(X, runner)
         _refuse_distances(table.values)
         return MetricData(check_mixed(table, **options), metric)
+    is_category = None
     if distance_of(metric).takes_categories and holds_categories(X, runner):
-        X = encode_table(X, runner).values
+        X, is_category, _ = encode_table(X, runner)
     data: Points | SparsePoints | IncompletePoints
     if reads == "features":
         data = check_features(X, runner)
@@ -151,7 +161,8 @@ def check_data(X: Any, runner: Runner, metric: Metric = "euclidean", **options: 
     if isinstance(data, Points):
         _refuse_distances(data.stored)
     if isinstance(metric, str):
-        return MetricData(data, metric, check_feature_options(metric, options, MetricData(data).d))
+        options = check_feature_options(metric, options, MetricData(data).d)
+        return MetricData(data, metric, options, is_category=is_category)
     return MetricData(data, metric, options, _original(X, data.values))
 
 

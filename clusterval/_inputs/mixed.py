@@ -21,7 +21,7 @@ TOP_EXPONENT = 500
 
 
 class CodedTable(NamedTuple):
-    """X with each category replaced by its number, from 0. NaN marks a missing value."""
+    """X with each category as its rank, from 0 for the commonest. NaN marks a missing value."""
 
     values: Floats
     """Shape (n, d), and always a copy."""
@@ -35,16 +35,26 @@ def encode_table(X: Any, runner: Runner) -> CodedTable:
         raise ValueError("this distance needs a dense X or a data frame; pass X.toarray()")
     features = list(read_features(X, runner))
     values = np.empty((features[0].n, len(features)))
+    ranks = {
+        j: _ranks(each.values)
+        for j, each in enumerate(features)
+        if isinstance(each.values, Partition)
+    }
     step = max(CHUNK // len(features), 1024)
     for start in range(0, len(values), step):
         rows = slice(start, start + step)
         for j, (_, column) in enumerate(features):
             if isinstance(column, Partition):
-                values[rows, j] = np.where(column.codes[rows] < 0, np.nan, column.codes[rows])
+                values[rows, j] = ranks[j][column.codes[rows]]
             else:
                 values[rows, j] = column[rows]
     is_category = np.array([isinstance(each.values, Partition) for each in features])
     return CodedTable(values, is_category, [each.name for each in features])
+
+
+def _ranks(categories: Partition) -> Floats:
+    """Each code's rank by size, and so not by how it is spelt. The last entry, NaN, is for -1."""
+    return np.append(np.argsort(-categories.sizes, kind="stable").argsort(), np.nan)
 
 
 @dataclass(frozen=True, eq=False)

@@ -109,7 +109,9 @@ def child_seeds(rng: np.random.Generator, count: int) -> list[tuple[int, int]]:
 def check_count(count: Any, argument: str, least: int = 1) -> int:
     """Refuse a number of repeats that is not a whole number of at least `least`."""
     if not isinstance(count, Integral) or int(count) < least:
-        raise ValueError(f"{argument} must be a whole number of at least {least}, not {count!r}")
+        is_list = hasattr(count, "__len__") and not isinstance(count, str)
+        found = f"a {type(count).__name__}; pass it by keyword" if is_list else repr(count)
+        raise ValueError(f"{argument} must be a whole number of at least {least}, not {found}")
     return int(count)
 
 

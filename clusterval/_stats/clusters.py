@@ -26,6 +26,7 @@ from clusterval._stats.row_scores import RowScores, RowScoresInMemory, weighted_
 from clusterval._stats.sampling import Population, RowsInMemory
 from clusterval._stats.sparse_moments import SparseMoments, sparse_moments
 from clusterval._stats.sparse_rows import SplitRows, scored_matrix, split_rows
+from clusterval.exceptions import UndefinedScoreError
 from clusterval.typing import Floats, Integers
 
 Value = TypeVar("Value")
@@ -138,6 +139,8 @@ class ClusterStatistics:
 
     def moments(self, *, skews: bool = False) -> Moments:
         """The Euclidean moments of each cluster. Those of sparse rows have no skews."""
+        if self.data.is_category is not None:
+            raise UndefinedScoreError("this needs the means of features, but X holds categories")
         moments, clustering, runner = self._moments, self.clustering, self.runner
         if self.is_sparse:
             if moments is None:

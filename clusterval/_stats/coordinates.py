@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clusterval._inputs.data import DistanceMatrix, MetricData
-from clusterval._inputs.mixed import MixedPoints
 from clusterval._inputs.points import IncompletePoints, is_sparse
 from clusterval._stats.distances.precomputed import entries
-from clusterval._stats.gower import ranked_points
+from clusterval._stats.gower import CategoryAxes
 from clusterval.exceptions import UndefinedScoreError
 from clusterval.typing import Floats, Integers, Mask
 
@@ -28,6 +27,9 @@ MOST_SMOOTHED = 32
 CONTINUOUS, FEWEST_DISTINCT_ROWS = 0.9, 8
 # Copies up to this quantile of their number count as one row. A higher one would flatten a spike.
 USUAL_COPIES = 0.9
+# A value is rare if it is under this share of a commoner one on each side. Rare values may have
+# been imputed if together they hold at most this share of the rows; more are a feature's own.
+RARE, IMPUTED = 0.25, 0.12
 
 
 def embedding(
@@ -64,15 +66,16 @@ class Coordinates:
         if isinstance(data.rows, IncompletePoints):
             raise UndefinedScoreError("this needs complete rows, but X has missing values")
         self._data, self._repeats = data, repeats
+        self._axes: CategoryAxes | None = None
         n = data.n if repeats is None else len(repeats)
         probed = _fixed_sample(n, PROBED_ROWS)
         if isinstance(matrix := data.rows, DistanceMatrix):
             self._read = embedding(
                 n, lambda rows, others: entries(matrix, self._of(rows)[:, None], self._of(others))
             )
-        elif isinstance(data.rows, MixedPoints):
-            points = ranked_points(data.rows)
-            self._read = lambda rows: points[self._of(rows)]
+        elif (table := data.table) is not None:
+            self._axes = axes = CategoryAxes(table)
+            self._read = lambda rows: axes(self._of(rows))
         else:
             self._read = self._features
             # A power of two brings the values near 1, where their squares are safe.
@@ -103,6 +106,9 @@ class Coordinates:
         if len(self._continuous) == 2:
             kept = _without_copies(rows[:, self._continuous] @ [1, 1j])
             rows = rows if kept.all() else rows[kept]
+        if self._axes is not None:
+            rows = self._axes.spread(rows, direction, rng)
+            stepped = stepped[~self._axes.is_category[stepped]]
         for feature in stepped[np.argsort(-np.abs(direction[stepped]))[:MOST_SMOOTHED]]:
             values, below, above = self._steps_of(feature)
             at = values.searchsorted(rows[:, feature]).clip(max=len(values) - 1)
@@ -131,13 +137,17 @@ class Coordinates:
     def _steps_of(self, feature: int) -> tuple[Floats, Floats, Floats]:
         """A feature's values, and how far each reaches down and up: halfway to the next.
 
-        A gap over twice as wide as the one on the value's other side is real, and stays open.
+        A gap over twice as wide as the usual one, and as that on the value's other side, is real
+        and stays open. A few rare values between common ones, as imputation leaves, make no steps.
         """
         if feature not in self._steps:
-            values = np.unique(self._probe[:, feature])
+            values, counts = np.unique(self._probe[:, feature], return_counts=True)
+            around = np.minimum(*(np.maximum.accumulate(counts[::way])[::way] for way in (1, -1)))
+            if counts[is_rare := counts < RARE * around].sum() <= IMPUTED * counts.sum():
+                values = values[~is_rare]
             halves = np.pad(np.diff(values) / 2, 1, "edge")
-            below, above = halves[:-1], halves[1:]
-            self._steps[feature] = values, below.clip(max=2 * above), above.clip(max=2 * below)
+            below, above, reach = halves[:-1], halves[1:], 2 * halves.clip(min=np.median(halves))
+            self._steps[feature] = values, below.clip(max=reach[1:]), above.clip(max=reach[:-1])
         return self._steps[feature]
 
     def _of(self, positions: Integers) -> Integers:

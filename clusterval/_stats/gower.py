@@ -8,7 +8,7 @@ from clusterval._inputs.metrics import DISTANCES
 from clusterval._inputs.mixed import MixedPoints
 from clusterval._kernels.arguments import CHUNK
 from clusterval._stats.distances.measurers import undefined_distance
-from clusterval.typing import Floats
+from clusterval.typing import Floats, Integers, Mask
 
 # A column's commonest categories get an axis each. More would slow every fit, as an id would.
 MOST_AXES = 32
@@ -49,17 +49,61 @@ def indicator_points(table: MixedPoints) -> Floats:
 
 
 def ranked_points(table: MixedPoints) -> Floats:
-    """Shape (n, d): points in which to seek valleys, or compact cells for a sketch.
+    """Shape (n, d): points with an axis for each column, which a sketch cuts into compact cells."""
+    points = _filled(table)
+    return points * (np.sqrt(table.weights) / points.max(axis=0).clip(min=1))
 
-    With an axis each, any two categories would have a valley between them. So they lie along one
-    axis from the commonest to the rarest, where only their ties with other columns can open one.
-    A missing value takes that of a random row, since the mean would pile rows up in a valley.
+
+class CategoryAxes:
+    """A mixed table as points in which to seek valleys, with an axis for each category."""
+
+    def __init__(self, table: MixedPoints) -> None:
+        self._values = _filled(table)
+        self._values.clip(max=MOST_AXES - 1, out=self._values)  # Rarer categories share an axis.
+        widths = np.where(table.is_category, self._values.max(axis=0) + 1, 1).astype(np.intp)
+        self._starts, self._columns = (
+            widths.cumsum() - widths,
+            np.arange(len(widths)).repeat(widths),
+        )
+        self._ranks = np.arange(widths.sum()) - self._starts[self._columns]
+        self.is_category: Mask = table.is_category[self._columns]
+        self._units = np.sqrt(table.weights[self._columns] / (1 + self.is_category))
+
+    def __call__(self, positions: Integers) -> Floats:
+        """Shape (len(positions), axes). Two rows are at most 1 apart in each column."""
+        values = self._values[positions][:, self._columns]
+        return np.where(self.is_category, values == self._ranks, values) * self._units
+
+    def spread(self, rows: Floats, direction: Floats, rng: np.random.Generator) -> Floats:
+        """These rows, with no gap between the categories of any one column.
+
+        Along `direction`, from one cluster to another, each column is a flag: is the category
+        commoner in the second? Like any flag it is spread over its step, so that only columns that
+        change together open a valley.
+        """
+        first, second = (-direction).clip(min=0), direction.clip(min=0)
+        masses = np.array([self._by_column(first), self._by_column(second)])
+        is_flag = self.is_category & (masses > 0).all(axis=0)
+        first, second = self._units * [first, second] / np.where(is_flag, masses, 1)
+        flags = self._by_column(((rows > 0) & (direction > 0)).astype(float))
+        places = flags + rng.random((len(rows), len(self._starts)))[:, self._columns] - 0.5
+        return np.where(is_flag, first + places * (second - first), rows)
+
+    def _by_column(self, values: Floats) -> Floats:
+        """For each axis, the sum of the values along all the axes of its column."""
+        return np.add.reduceat(values, self._starts, axis=-1)[..., self._columns]
+
+
+def _filled(table: MixedPoints) -> Floats:
+    """The columns side by side. A missing value takes that of a random row.
+
+    The mean would pile rows up in a valley.
     """
-    points, rng = np.empty_like(table.values), np.random.default_rng(0)
+    points, rng = np.empty(table.values.shape), np.random.default_rng(0)
     for j, (column, _) in enumerate(_columns(table)):
         missing = np.isnan(column)
         column[missing] = rng.choice(column[~missing], np.count_nonzero(missing))
-        points[:, j] = column * np.sqrt(table.weights[j]) / (column.max() or 1)
+        points[:, j] = column
     return points
 
 
@@ -68,8 +112,4 @@ def _columns(table: MixedPoints) -> Iterator[tuple[Floats, bool]]:
     for values, span, is_category in zip(
         table.values.T, table.ranges(), table.is_category, strict=True
     ):
-        column = (values - np.nanmin(values)) / span
-        if is_category:
-            codes = column[present := ~np.isnan(column)].astype(np.intp)
-            column[present] = np.argsort(-np.bincount(codes), kind="stable").argsort()[codes]
-        yield column, is_category
+        yield (values - np.nanmin(values)) / span, is_category

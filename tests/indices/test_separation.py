@@ -26,6 +26,9 @@ CLOUDS = {
     "copied rows": lambda rng: rng.normal(size=(100, 3)).repeat(rng.integers(2, 12, 100), axis=0),
     "flags": lambda rng: rng.integers(2, size=(500, 8)) * 1.0,
     "ratings": lambda rng: rng.integers(1, 6, (500, 3)) * 1.0,
+    "imputed ratings": lambda rng: np.where(
+        rng.random((2000, 2)) < 0.02, 3.01, rng.integers(1, 6, (2000, 2))
+    ),
 }
 
 
@@ -120,3 +123,30 @@ def test_evaluate_names_the_clusters_that_are_not_apart():
         notes = cv.evaluate(X, CUT, indices=indices).notes
         assert sum("Not apart: clusters 0 and 3." in note for note in notes) == 1
         assert "Not apart" not in repr(cv.evaluate(X, TRUE, indices=indices))
+
+
+def test_a_tiny_cluster_does_not_chain_two_clouds():
+    rng = np.random.default_rng(0)
+    labels = np.repeat([0, 1, 2], [200, 200, 8])
+    points = rng.normal(size=(408, 2)) + np.array([[0, 0], [10, 0], [5, 0]])[labels]
+    points[400:, 0] = np.linspace(2, 8, 8)
+    groups = cv.separation(points, labels).groups
+    assert not any({0, 1} <= set(group) for group in groups)
+
+
+def test_noise_costs_the_index_its_share_once():
+    points = np.r_[X, np.random.default_rng(0).normal(100, 1, (200, 4))]
+    noisy = cv.separation(points, np.append(TRUE, [-1] * 200))
+    assert noisy.score == pytest.approx(0.75 * cv.separation(X, TRUE).score, rel=0.03)
+
+
+@pytest.mark.parametrize("metric", ["gower", "hamming"])
+def test_categories_are_apart_only_if_columns_change_together(metric):
+    rng = np.random.default_rng(0)
+    chance = rng.integers(5, size=(600, 8))
+    codes = np.where(rng.random(chance.shape) < 0.35, chance, rng.integers(5, size=(3, 8))[TRUE])
+    for spelling in "abcde", "daebc":
+        words = np.array([*spelling])
+        assert cv.separation(words[codes], TRUE, metric=metric).n_groups == 3
+        assert cv.separation(words[chance], chance[:, 0] % 3, metric=metric).n_groups == 1
+        assert np.isnan(cv.evaluate(words[codes], TRUE, metric=metric).scores["davies_bouldin"])

@@ -74,3 +74,9 @@ def test_bad_arguments():
         cv.tune(BLOBS, DBSCAN(), {"eps": [1, -1]})
     with pytest.raises(ValueError, match="reference has 89"):
         cv.tune(BLOBS, DBSCAN(), {"eps": [1]}, TRUE[1:])
+
+
+def test_a_grid_in_which_nothing_scores_says_so():
+    result = cv.tune(np.arange(40.0), lambda X, k: np.zeros(len(X)), {"k": [1, 2]}, n_jobs=1)
+    assert (result.best_params, result.labels) == (None, None)
+    assert "None is best" in str(result)
