@@ -12,7 +12,7 @@ test_on() {
   TEST_ALL_EXTRAS=1 run_tests "${@:2}"
 }
 
-for version in 3.12 3.13; do
+test_on 3.14 .
+for version in 3.13 3.12; do
   test_on "$version" "${SYSTEM_TESTS[@]}" evaluate/test_evaluate.py test_package.py test_robustness.py
 done
-test_on 3.14 .
