@@ -41,7 +41,8 @@ def test_reports_agree_with_those_in_memory(client, data, metric):
     expected = cv.evaluate(X, labels, reference, metric=metric)
     ours = cv.evaluate(lazy_X, lazy_labels, dd.from_pandas(reference, npartitions=3), metric=metric)
     assert ours.scores == pytest.approx(expected.scores, rel=1e-11)
-    assert ours.notes == expected.notes
+    assert expected.notes[0].startswith("Not apart")  # Valleys are sought in memory only.
+    assert ours.notes == expected.notes[1:]
     np.testing.assert_allclose(ours.silhouette.values, expected.silhouette.values, 0, 1e-10)
     np.testing.assert_array_equal(ours.silhouette.neighbor, expected.silhouette.neighbor)
 
