@@ -1,6 +1,7 @@
 """Every distance between dense rows, against scipy's definition of it."""
 
 import _thread
+import signal
 import threading
 from functools import partial
 
@@ -283,6 +284,7 @@ def test_calls_in_the_background_keep_their_order_and_their_errors():
 
 
 def test_ctrl_c_abandons_a_call_in_the_background():
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     released, later = threading.Event(), []
 
     def interrupt():
