@@ -11,6 +11,7 @@ install_package "$wheel"
 run_tests test_extras.py test_package.py test_robustness.py inputs evaluate/test_evaluate.py
 
 step "$(requirements --lowest test | xargs)"
-environment "$python" "$(requirements --lowest test)"
+environment "$python" "$(requirements --lowest test)" 'zarr<3' # As the lowest anndata needs.
 install_package "$wheel"
-run_tests .
+# That page prints what scikit-learn's HDBSCAN finds, which differs a little in old versions.
+PYTEST_ADDOPTS="-k 'not embeddings.md' ${PYTEST_ADDOPTS:-}" run_tests .
