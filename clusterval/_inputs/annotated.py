@@ -91,6 +91,8 @@ class Cells:
         with warnings.catch_warnings():
             # A bootstrap resample repeats cells.
             warnings.filterwarnings("ignore", "Observation names are not unique")
+            # anndata 0.11.0 says this of one that has no genes.
+            warnings.filterwarnings("ignore", "Transforming to str index")
             return self.adata.copy()
 
     def with_obs_columns(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
