@@ -94,7 +94,8 @@ TABLES = {
 def best_time(call: Callable[[], Any]) -> float:
     time.sleep(REST)
     times: list[float] = []
-    while sum(times) < REPEAT_FOR:
+    end = time.perf_counter() + REPEAT_FOR
+    while not times or time.perf_counter() < end:
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
