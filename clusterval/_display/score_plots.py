@@ -107,7 +107,7 @@ def _draw_valley(ax: Any, result: Separation, pair: int) -> None:
     ax.locator_params(axis="y", integer=True)
     figures = f": depth {result.depth[pair]:.2f}, p = {result.pvalues[pair]:.2g}"
     figures *= not np.isnan(result.depth[pair])
-    finding, color = "too few rows", canvas.GREY
+    finding, color = "not proven", canvas.GREY
     if is_apart or result.depth[pair] < UNSETTLED:
         finding, color = ("apart", canvas.GREEN) if is_apart else ("not apart", canvas.RED)
     ax.set_title(f"{finding}{figures}", color=color, size="medium")

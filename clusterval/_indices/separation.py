@@ -393,7 +393,7 @@ class _Survey:
             )
         if len(unsettled):
             yield (
-                "Too few rows to tell whether a valley parts clusters "
+                "Too few rows face each other to tell whether a valley parts clusters "
                 f"{first_few([f'{a} and {b}' for a, b in unsettled])}. Such a pair is one group "
                 "only if nothing else is closer."
             )

@@ -17,7 +17,7 @@ from clusterval._indices.separation import Separation, find_separation, joined_n
 from clusterval._inputs.entry import entry_point
 from clusterval._inputs.noise import Noise
 from clusterval._inputs.partition import Partition
-from clusterval._runtime.messages import generator_of
+from clusterval._runtime.messages import counted, generator_of
 from clusterval._selection.clusterer import Clusterer, draw_seed, sample_size
 from clusterval._selection.gap import Gap, find_gap
 from clusterval._selection.k_choice import KChoice
@@ -363,6 +363,12 @@ class _Sweep:
             yield f"Whether there are clusters at all was not tested. {self.untested}."
         elif best.separation is not None:
             yield from joined_notes(best.separation.joined)
+            if not len(best.separation.joined) and (proven := best.separation.n_groups) < best.k:
+                yield (
+                    f"The borders of these {best.k} clusters prove only "
+                    f"{counted(proven, 'group')}. The rest of the evidence is weaker, or comes "
+                    "from another k."
+                )
 
 
 def _parted_pairs(groups: Integers, sizes: Integers) -> float:

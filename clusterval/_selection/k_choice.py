@@ -80,7 +80,7 @@ class KChoice(Result):
         picks = ", ".join(f"{name} {k}" for name, k in self.picks.items() if name != "valleys")
         return [
             f"The best number of clusters is {self.best_k}.",
-            "That agrees best with the groups that valleys of density part."
+            "So many clusters best match the gaps in the data."
             + f" The other criteria pick: {picks}." * bool(picks),
         ]
 

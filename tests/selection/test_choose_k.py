@@ -202,3 +202,12 @@ def test_a_clusterer_that_never_splits():
 def test_bad_criteria(criteria, message):
     with pytest.raises(ValueError, match=message):
         cv.choose_k(BLOBS, criteria=criteria)
+
+
+def test_a_note_says_when_the_best_clusters_do_not_prove_their_borders():
+    rng, truth = np.random.default_rng(0), np.repeat([0, 1, 2], [30, 10, 10])
+    points = rng.normal(size=(50, 2)) + np.array([[0, 0], [12, 0], [12, 6]])[truth]
+    choice = cv.choose_k(points, ks=range(1, 4), criteria="valleys", rng=0, n_jobs=1)
+    proven = choice.reports[choice.best_k].separation.n_groups
+    assert (choice.best_k, proven) == (3, 2)
+    assert "The borders of these 3 clusters prove only 2 groups" in " ".join(choice.notes)
