@@ -18,8 +18,10 @@ step "Test"
 export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:log_path=$scratch/report
 export UBSAN_OPTIONS=print_stacktrace=1:log_path=$scratch/report
 # Left out: caps on memory, which ASan breaks, and three slow tests of how often an estimate errs.
+# So are forks, since ASan's own locks do not survive one; the other builds test those.
 PYTEST_OPTIONS+=(--capture=sys -m "not capped and not huge")
-PYTEST_ADDOPTS="-k 'not (large_sample or interval_covers or stated_error)' ${PYTEST_ADDOPTS:-}"
+left_out="large_sample or interval_covers or stated_error or fork or beside_another"
+PYTEST_ADDOPTS="-k 'not ($left_out)' ${PYTEST_ADDOPTS:-}"
 export PYTEST_ADDOPTS
 runtimes=$(clang -print-file-name=libclang_rt.asan-x86_64.so):libstdc++.so.6
 status=0
