@@ -308,8 +308,10 @@ class _Survey:
             valleys = self._valleys(clouds)
             distinct, places = np.unique(ends[is_open], axis=0, return_inverse=True)
             again = np.array([valleys.test(*pair).pvalue for pair in distinct.tolist()])
+            # Clouds end where chance left the deepest dips, out of k - 1 places.
+            again *= SECOND_LOOK * (links.k - 1)
             pvalues = pvalues.copy()
-            pvalues[is_open] = np.fmin(pvalues[is_open], SECOND_LOOK * again[places.ravel()])
+            pvalues[is_open] = np.fmin(pvalues[is_open], again[places.ravel()])
         strays = self._strays()
         pairs = np.concatenate([self.tested[pairs], strays])
         return Links(len(self.names), pairs, np.append(pvalues, np.ones(len(strays))))

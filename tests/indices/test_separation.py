@@ -134,6 +134,20 @@ def test_a_tiny_cluster_does_not_chain_two_clouds():
     assert not any({0, 1} <= set(group) for group in groups)
 
 
+def groups_of_small_cells(points):
+    return cv.separation(points, kmeans2(points, 16, minit="++", seed=0)[1]).n_groups
+
+
+def test_cells_too_small_to_show_a_valley_show_it_together():
+    centres = np.tile([[0, 0], [8, 0]], (100, 1))
+    found = [groups_of_small_cells(np.random.default_rng(s).normal(centres)) for s in range(20)]
+    assert found.count(2) >= 15  # Pair by pair, the cells show it in under half.
+
+
+def test_the_deepest_chance_dip_among_many_cells_is_no_valley():
+    assert groups_of_small_cells(np.random.default_rng(34).exponential(size=(200, 2))) == 1
+
+
 def test_noise_costs_the_index_its_share_once():
     points = np.r_[X, np.random.default_rng(0).normal(100, 1, (200, 4))]
     noisy = cv.separation(points, np.append(TRUE, [-1] * 200))
