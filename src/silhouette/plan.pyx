@@ -76,7 +76,7 @@ cdef class Plan(Job):
         self.row_ids = <int64_t*>self.hold(row_ids, "int64", self.n_row_ids + n_needs + 1, OUTPUT)
         self.spare_room = len(row_ids) - self.n_row_ids - n_needs - 1
         # Two clusters share over PAIRS_PER_ROW needs, in at most three blocks and two runs.
-        self.block_array = np.empty(lines + 3 * n_needs // PAIRS_PER_ROW, arguments.BLOCK)
+        self.block_array = np.empty(lines + share * 3 * n_needs // PAIRS_PER_ROW, arguments.BLOCK)
         self.block_list = <Block*>address_of(self.block_array)
         self.runs = <Run*>self.allocate(len(self.block_array) * sizeof(Run))
         self.n_tasks, self.cost = 1, cells / 100

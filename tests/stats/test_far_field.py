@@ -13,11 +13,12 @@ N = 12_000
 
 @pytest.fixture(autouse=True)
 def waves(monkeypatch):
-    """Small clusters take the far field too. Returns the sizes of the waves that did."""
+    """Small clusters take the far field too. Returns the rows in each wave that did."""
     seen, add_wave = [], far_field.FarFieldMeasurer._add_wave
 
     def spy(self, row_ids, blocks, sums):
-        seen.append(len(blocks))
+        queries = blocks["query_stop"] - blocks["query_start"]
+        seen.append((queries + blocks["target_stop"] - blocks["target_start"]).sum())
         add_wave(self, row_ids, blocks, sums)
 
     monkeypatch.setattr(far_field.FarFieldMeasurer, "_add_wave", spy)
@@ -102,6 +103,18 @@ def test_weights_noise_and_extreme_units(scale, waves, monkeypatch):
     result = cv.silhouette(X * scale, labels, noise="exclude", sample_weight=weights)
     assert_exact(result, X * scale, labels, weights)
     assert len(waves) > 1
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_cluster_too_large_for_a_wave_is_measured_in_parts(dtype, weighted, waves, monkeypatch):
+    monkeypatch.setattr(far_field, "WAVE_ROWS", 0)
+    X, labels = shaped("heavy tails", 2)
+    X, labels[N // 10 :] = X.astype(dtype), 0
+    weights = (np.arange(N) < N // 2) * 3 if weighted else None  # A part must not weigh nothing.
+    assert_exact(cv.silhouette(X, labels, sample_weight=weights), X, labels, weights)
+    assert len(waves) > 2
+    assert max(waves) <= N // 2
 
 
 def test_the_same_bits_on_any_number_of_threads(many_cores):

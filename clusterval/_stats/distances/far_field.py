@@ -4,12 +4,14 @@ Boxes of points that are far enough apart are replaced by grids of weighted node
 in src/silhouette/box_tree.pxi, which bounds the error, and far_field.pxi.
 """
 
+from collections.abc import Iterator
 from functools import partial
+from itertools import pairwise, product
 
 import numpy as np
 
 from clusterval._inputs.points import Points
-from clusterval._kernels.arguments import FRAME, STEM, Groups, Structs, structs
+from clusterval._kernels.arguments import BLOCK, FRAME, STEM, Groups, Structs, structs
 from clusterval._runtime.machine import dense_kernels
 from clusterval._runtime.threads import Runner
 from clusterval._stats.distances.means import MeanDistances
@@ -26,7 +28,7 @@ EQUIVALENT_TARGETS = {
 }
 # Building the targets' tree costs as much as measuring them against this many queries.
 LEAST_QUERIES = 1500
-# Rows whose trees are held at once, at some 50 bytes each, unless one block has more.
+# Trees are held for this many rows at once, and half of X's besides, at some 50 bytes each.
 WAVE_ROWS = 1 << 20
 # Each block's queries are cut into at least this many tasks, of at most about this many rows.
 TASKS, TASK_ROWS = 16, 1 << 15
@@ -67,10 +69,8 @@ class FarFieldMeasurer:
         is_large &= heights > LEAST_QUERIES
         if not is_large.all():
             self._direct.add_sums(row_ids, blocks[~is_large], sums)
-        wave_rows = max(WAVE_ROWS, self._points.shape[0] // 2)
-        waves = (heights + widths)[is_large].cumsum() // wave_rows
-        for wave in np.unique(waves):
-            self._add_wave(row_ids, blocks[is_large][waves == wave], sums)
+        for wave in _waves(blocks[is_large], WAVE_ROWS + self._points.shape[0] // 2):
+            self._add_wave(row_ids, wave, sums)
 
     def _add_wave(self, row_ids: Integers, blocks: Structs, sums: Floats) -> None:
         dense, run = dense_kernels(self.precision), self._runner.run
@@ -89,6 +89,36 @@ class FarFieldMeasurer:
         # The bar counts the pairs that this stands for, as the planner does.
         cost = self.pair_cost * float(heights @ widths.astype(float))
         run(dense.FarSums(queries, grids, branches=branches, roots=roots, sums=sums, cost=cost))
+
+
+def _waves(blocks: Structs, most_rows: int) -> Iterator[Structs]:
+    """The blocks in runs of at most so many queries and targets. A larger one is cut up."""
+    rows = blocks["query_stop"] - blocks["query_start"]
+    rows += blocks["target_stop"] - blocks["target_start"]
+    totals, first = np.append(0, rows.cumsum()), 0
+    while first < len(blocks):
+        stop = int(totals.searchsorted(totals[first] + most_rows, "right")) - 1
+        yield from [blocks[first:stop]] if stop > first else _parts(blocks[first], most_rows)
+        first = max(stop, first + 1)
+
+
+def _parts(block: np.void, most_rows: int) -> Iterator[Structs]:
+    """One block in parts, whose sums add up. Each is a wave, since parts share their queries.
+
+    Every query is interpolated again for each part of the targets, so those are cut least.
+    """
+    targets = _even_cuts(block["target_start"], block["target_stop"], 2 * most_rows // 3)
+    queries = _even_cuts(
+        block["query_start"], block["query_stop"], most_rows - np.diff(targets).max()
+    )
+    for query_range, target_range in product(pairwise(queries), pairwise(targets)):
+        yield np.array([(*query_range, *target_range, False)], BLOCK)
+
+
+def _even_cuts(start: int, stop: int, most: int) -> Integers:
+    """The ends of the fewest even ranges that are no longer than `most`."""
+    count = -((start - stop) // most)
+    return start + np.arange(count + 1) * (stop - start) // count
 
 
 def _stems(starts: Integers, stops: Integers) -> Structs:

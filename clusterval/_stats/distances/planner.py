@@ -21,8 +21,9 @@ from clusterval._stats.distances.pruning import pruning_repays
 from clusterval._stats.groups import blocks_between, group_rows
 from clusterval.typing import Codes, Floats, Integers, Mask
 
-# A batch lists this many rows, or 1.5 n if that is more, at 16 bytes each. Its masks of candidates
-# have a byte a cell, and this many times more cells. Larger batches load the rows less often.
+# A batch lists at least this many rows, at 16 bytes each. It lists n if that is more, or 1.5 n for
+# a measurer that shares pairs, which then loads the rows less often. Its masks of candidates have
+# a byte a cell, and this many times more cells.
 BATCH_ROWS = 1 << 20
 CELLS_PER_ROW = 8
 
@@ -156,7 +157,8 @@ class Planner:
         members, measurer, progress = self._members, self._measurer, self._runner.progress
         n, n_queries, everything = len(members.rows), len(queries.rows), range(len(members.sizes))
         share = queries is members and measurer.shares_pairs
-        room = min(max(BATCH_ROWS, 3 * n_queries // 2), n_queries * len(everything))
+        wanted = 3 * n_queries // 2 if measurer.shares_pairs else n_queries
+        room = min(max(BATCH_ROWS, wanted), n_queries * len(everything))
         row_ids = np.empty(n + room + 1, np.int64)
         row_ids[:n] = members.rows
         all_pairs = self._pairs_between(everything, everything) if share else float(n_queries) * n
@@ -211,6 +213,7 @@ class Planner:
                 if query_clusters == clusters:
                     own = np.arange(queries.starts[some.start], queries.starts[some.stop])
                     table[codes[rows[own]] - some.start, own] = True
+                    del own
                 needs, first = np.append(0, np.count_nonzero(table, axis=1).cumsum()), 0
                 while first < len(some):
                     stop = int(needs.searchsorted(needs[first] + room, "right")) - 1

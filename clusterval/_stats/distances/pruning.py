@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from copy import copy
+from dataclasses import replace
 
 import numpy as np
 
@@ -150,7 +151,8 @@ class Bounds(ClusterShapes):
     ) -> MeanDistances:
         """Each row's least mean squared distance to another cluster, and which that is."""
         pairs = self.moments.to_centroids(points)
-        return nearest_centroids(pairs, codes, rows, self.moments.mean_sq_radius, runner)
+        found = nearest_centroids(pairs, codes, rows, self.moments.mean_sq_radius, runner)
+        return replace(found, own=np.empty(0))  # It is never read, and would take 8 bytes a row.
 
     def candidates(
         self,
