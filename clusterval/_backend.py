@@ -58,8 +58,11 @@ class Statistics(Protocol):
     clustering: Clustering[Any]
     runner: Runner
 
-    def moments(self, *, skews: bool = False) -> Moments:
-        """Each cluster's centroid and its spread about that, in Euclidean terms."""
+    def moments(self, *, skews: bool = False, squares_only: bool = False) -> Moments:
+        """Each cluster's centroid and its spread about that, in Euclidean terms.
+
+        `squares_only` is quicker for a caller that needs no other power, now or later.
+        """
 
     def scatters(self, q: float) -> Floats:
         """Shape (k,): the power mean, of order q, of each cluster's distances to its centroid."""

@@ -164,6 +164,7 @@ CALLS = [
         PASS
         | {
             "centroids": np.ones((2, 2, 2)),
+            "squares_only": False,
             "out": np.zeros((1, 2, 3)),
             "skews": np.zeros((1, 2, 2)),
             "radii": np.zeros(6),

@@ -124,7 +124,7 @@ class ChunkedStatistics:
             passes.merge_moments, partial(passes.chunk_moments, is_angular=True)
         ).model()
 
-    def moments(self, *, skews: bool = False) -> Moments:
+    def moments(self, *, skews: bool = False, squares_only: bool = False) -> Moments:
         """See `Statistics`. Without `skews`, the radii and fourth moments are NaN."""
         return (self.full_model if skews else self.model).moments
 

@@ -16,9 +16,12 @@ from clusterval._runtime.threads import Runner
 from clusterval.typing import Floats, Integers, NoisePolicy
 
 
-def calinski_harabasz(statistics: Statistics) -> Score:
-    """The variance between clusters over the variance within them."""
-    moments, k = statistics.moments(), statistics.clustering.k
+def calinski_harabasz(statistics: Statistics, *, is_alone: bool = False) -> Score:
+    """The variance between clusters over the variance within them.
+
+    Unless it `is_alone`, the same pass over X finds the moments that other indices will need.
+    """
+    moments, k = statistics.moments(squares_only=is_alone), statistics.clustering.k
     between, within = moments.scaled_between, moments.scaled_within
     n = float(moments.counts.sum())
     if within > 0:
@@ -105,7 +108,7 @@ def dispersion(
     with Runner(n_jobs, progress) as runner:
         rule = Noise(noise, noise_label)
         statistics = prepare("calinski_harabasz", X, labels, runner, rule, sample_weight)
-        clustering, moments = statistics.clustering, statistics.moments()
+        clustering, moments = statistics.clustering, statistics.moments(squares_only=True)
     sizes, names = moments.counts.astype(np.int64), clustering.partition.names
     return Dispersion(
         moments.within, moments.between, moments.centroids, sizes, names, clustering.notes
@@ -164,4 +167,4 @@ def calinski_harabasz_score(
     with Runner(n_jobs, progress) as runner:
         rule = Noise(noise, noise_label)
         statistics = prepare("calinski_harabasz", X, labels, runner, rule, sample_weight)
-        return calinski_harabasz(statistics).announced()
+        return calinski_harabasz(statistics, is_alone=True).announced()

@@ -55,6 +55,7 @@ class MomentsModule:
             out: Floats,
             skews: Floats | None,
             radii: Floats | None,
+            squares_only: bool,
         ) -> None: ...
 
 class PairModule:

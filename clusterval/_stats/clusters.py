@@ -137,7 +137,7 @@ class ClusterStatistics:
         """The rows that are not left out, in order."""
         return np.flatnonzero(self.clustering.partition.codes >= 0)
 
-    def moments(self, *, skews: bool = False) -> Moments:
+    def moments(self, *, skews: bool = False, squares_only: bool = False) -> Moments:
         """The Euclidean moments of each cluster. Those of sparse rows have no skews."""
         if self.data.is_category is not None:
             raise UndefinedScoreError("this needs the means of features, but X holds categories")
@@ -150,11 +150,17 @@ class ClusterStatistics:
                     refuse_underflow(self.mean_squares(moments))
         elif moments is None or (skews and moments.skews is None):
             moments = cluster_moments(
-                self.points, clustering.partition, runner, clustering.weights, skews=skews
+                self.points,
+                clustering.partition,
+                runner,
+                clustering.weights,
+                skews=skews,
+                squares_only=squares_only,
             )
             if self.points.may_underflow:
                 refuse_underflow(self.mean_squares(moments))
-        self._moments = moments
+        if not squares_only:
+            self._moments = moments
         return moments
 
     def bounds(self, n_queries: int = 0) -> Bounds:

@@ -146,12 +146,17 @@ def cluster_moments(
     weights: Floats | None = None,
     *,
     skews: bool = False,
+    squares_only: bool = False,
 ) -> Moments:
-    """The moments of each cluster, for any number of clusters."""
+    """The moments of each cluster. With `squares_only`, E|y| and E|y|^4 are NaN."""
     codes, counts = partition.codes, cluster_counts(partition, weights)
     parts = centroids_hi_lo(points, partition, runner, weights)
-    powers, skew_sums = radius_sums(points, codes, parts, runner, weights, skews=skews)
+    powers, skew_sums = radius_sums(
+        points, codes, parts, runner, weights, skews=skews, squares_only=squares_only
+    )
     radius, spread, fourth = powers.T / counts
+    if squares_only:
+        radius[:] = fourth[:] = np.nan
     if skew_sums is not None:
         skew_sums /= counts[:, None]
     return Moments(counts, parts, radius, spread, fourth, skew_sums, points.scale)
@@ -166,6 +171,7 @@ def radius_sums(
     *,
     skews: bool = False,
     radii: Floats | None = None,
+    squares_only: bool = False,
 ) -> tuple[Floats, Floats | None]:
     """Sums of |y|, |y|^2 and |y|^4, of shape (k, 3), and on request of |y|^2 y, (k, d).
 
@@ -181,6 +187,7 @@ def radius_sums(
         out=powers,
         skews=skew_sums,
         radii=radii,
+        squares_only=squares_only,
     )
     runner.run(job)
     return _added(powers, k), None if skew_sums is None else _added(skew_sums, k)

@@ -235,7 +235,8 @@ cdef class Offsets(RowPass):
 cdef class Radii(RowPass):
     """With y a row less its centroid, adds weighted |y|, |y|^2 and |y|^4 to out[task, cluster].
 
-    If given, `skews[task, cluster]` gains |y|^2 y, and `radii[row]` is set to |y|.
+    If given, `skews[task, cluster]` gains |y|^2 y, and `radii[row]` is set to |y|. With
+    `squares_only`, all but |y|^2 may be left out, which is quicker for narrow rows.
     """
 
     cdef const int32_t* codes
@@ -244,9 +245,12 @@ cdef class Radii(RowPass):
     cdef double* skews
     cdef double* radii
     cdef Py_ssize_t table_rows
+    cdef bint squares_only
 
-    def __init__(self, rows, *, weights, codes, centroids, out, skews, radii):
+    def __init__(self, rows, *, weights, codes, centroids, out, skews, radii, bint squares_only):
         self.set_up(rows, weights)
+        # With weights, the compiler may round the two loops' products differently.
+        self.squares_only = squares_only and weights is None
         self.n_tasks, self.table_rows = len(out), max(out.shape[1], len(centroids))
         cdef Py_ssize_t d = self.rows.d, n_lines = self.n_tasks * self.table_rows
         self.codes = <int32_t*>self.hold(codes, "int32", self.n)
@@ -276,6 +280,7 @@ cdef class Radii(RowPass):
         cdef double* table = self.out + 3 * first_line
         cdef double* sums
         cdef double weight
+        cdef bint squares_only = self.squares_only
         cdef double squares[BLOCK_ROWS]
         cdef double radii[BLOCK_ROWS]
         for i in range(count):
@@ -283,9 +288,13 @@ cdef class Radii(RowPass):
             if codes[i] >= 0:
                 centroid = centroids + 2 * d * codes[i]
                 squares[i] = centre_row(&rows, row, centroid, centroid + d, 0, NULL)
-                if skews:
+                if squares_only:
+                    table[3 * <Py_ssize_t>codes[i] + 1] += squares[i]
+                elif skews:
                     sums, weight = skews + (first_line + codes[i]) * d, weight_of(&rows, row)
                     centre_row(&rows, row, centroid, centroid + d, weight * squares[i], sums)
+        if squares_only:
+            return
         for i in range(count):  # Apart, since roots are quicker as vectors.
             radii[i] = sqrt(squares[i])
         for i in range(count):

@@ -37,6 +37,17 @@ def test_same_values_as_scikit_learn(name, shape):
     )
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("d", [1, 2, 3, 4, 9])
+def test_calinski_harabasz_is_the_same_alone_and_in_a_report(d, weighted, isa):
+    X, labels = plain.gaussians(2000, d, 4)
+    labels[::7] = -1
+    options = {"noise": "exclude", "sample_weight": np.arange(2000) % 4 if weighted else None}
+    report = cv.evaluate(X, labels, indices=["calinski_harabasz", "davies_bouldin"], **options)
+    assert report.scores["calinski_harabasz"] == cv.calinski_harabasz_score(X, labels, **options)
+    assert report.scores["davies_bouldin"] == cv.davies_bouldin_score(X, labels, **options)
+
+
 def test_dispersion_divides_the_total():
     X, labels = plain.gaussians(500, 4, 6)
     result = cv.dispersion(X, labels)
