@@ -28,6 +28,7 @@ from clusterval._stats.distances.means import MeanDistances
 from clusterval._stats.distances.measurers import measurer_for
 from clusterval._stats.distances.planner import ClusteringSlice, Planner
 from clusterval._stats.distances.pruning import Bounds
+from clusterval._stats.groups import even_cuts, runs_within
 from clusterval._stats.moments import Moments
 from clusterval.typing import Codes, Floats, Integers, Mask
 
@@ -75,17 +76,14 @@ def families(spans: list[Span]) -> list[list[int]]:
 
 
 def _cut(sizes: Integers, height: int) -> list[Span]:
-    stops, first, spans = sizes.cumsum(), 0, []
-    while first < len(sizes):
-        if (size := int(sizes[first])) > height:
-            n_parts = -(-size // height)
-            heights = np.diff(size * np.arange(n_parts + 1) // n_parts)
-            spans += [Span(first, part, True) for part in heights[:, None]]
-            first += 1
+    spans = []
+    for run in runs_within(sizes, height):
+        if (size := int(sizes[run.start])) > height:
+            spans += [
+                Span(run.start, part, True) for part in np.diff(even_cuts(size, height))[:, None]
+            ]
         else:
-            stop = int(stops.searchsorted(stops[first] - size + height, side="right"))
-            spans.append(Span(first, sizes[first:stop], False))
-            first = stop
+            spans.append(Span(run.start, sizes[run], False))
     return spans
 
 

@@ -1,5 +1,7 @@
 """Rows ordered by cluster, and cut into tasks."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from clusterval._inputs.partition import Partition
@@ -23,6 +25,21 @@ def spans_of(groups: Groups, height: int) -> Structs:
     start = first + height * (np.arange(len(first)) - (n_runs.cumsum() - n_runs).repeat(n_runs))
     stop = np.minimum(start + height, last)
     return structs(SPAN, start=start, stop=stop, cluster_start=first, cluster_stop=last)
+
+
+def runs_within(sizes: Integers, most: int) -> Iterator[slice]:
+    """Pack sizes, in order, into runs that total at most `most`. A larger one is a run alone."""
+    totals, first = np.append(0, sizes.cumsum()), 0
+    while first < len(sizes):
+        stop = max(int(totals.searchsorted(totals[first] + most, "right")) - 1, first + 1)
+        yield slice(first, stop)
+        first = stop
+
+
+def even_cuts(size: int, most: int) -> Integers:
+    """The ends, from 0 to `size`, of the fewest even parts that are no longer than `most`."""
+    count = -(-size // most)
+    return size * np.arange(count + 1) // count
 
 
 def blocks_between(query_starts: Integers, target_starts: Integers, *, shared: bool) -> Structs:

@@ -11,11 +11,12 @@ from itertools import pairwise, product
 import numpy as np
 
 from clusterval._inputs.points import Points
-from clusterval._kernels.arguments import BLOCK, FRAME, STEM, Groups, Structs, structs
+from clusterval._kernels.arguments import FRAME, STEM, Groups, Structs, structs
 from clusterval._runtime.machine import dense_kernels
 from clusterval._runtime.threads import Runner
 from clusterval._stats.distances.means import MeanDistances
 from clusterval._stats.distances.planner import Measurer
+from clusterval._stats.groups import blocks_between, even_cuts, runs_within
 from clusterval.typing import Floats, Integers
 
 # By the number of features and the precision: a query costs about as much as measuring this many
@@ -69,8 +70,12 @@ class FarFieldMeasurer:
         is_large &= heights > LEAST_QUERIES
         if not is_large.all():
             self._direct.add_sums(row_ids, blocks[~is_large], sums)
-        for wave in _waves(blocks[is_large], WAVE_ROWS + self._points.shape[0] // 2):
-            self._add_wave(row_ids, wave, sums)
+        blocks, rows = blocks[is_large], (heights + widths)[is_large]
+        most_rows = WAVE_ROWS + self._points.shape[0] // 2
+        for run in runs_within(rows, most_rows):
+            fits = rows[run.start] <= most_rows
+            for wave in [blocks[run]] if fits else _parts(blocks[run.start], most_rows):
+                self._add_wave(row_ids, wave, sums)
 
     def _add_wave(self, row_ids: Integers, blocks: Structs, sums: Floats) -> None:
         dense, run = dense_kernels(self.precision), self._runner.run
@@ -91,34 +96,17 @@ class FarFieldMeasurer:
         run(dense.FarSums(queries, grids, branches=branches, roots=roots, sums=sums, cost=cost))
 
 
-def _waves(blocks: Structs, most_rows: int) -> Iterator[Structs]:
-    """The blocks in runs of at most so many queries and targets. A larger one is cut up."""
-    rows = blocks["query_stop"] - blocks["query_start"]
-    rows += blocks["target_stop"] - blocks["target_start"]
-    totals, first = np.append(0, rows.cumsum()), 0
-    while first < len(blocks):
-        stop = int(totals.searchsorted(totals[first] + most_rows, "right")) - 1
-        yield from [blocks[first:stop]] if stop > first else _parts(blocks[first], most_rows)
-        first = max(stop, first + 1)
-
-
 def _parts(block: np.void, most_rows: int) -> Iterator[Structs]:
     """One block in parts, whose sums add up. Each is a wave, since parts share their queries.
 
     Every query is interpolated again for each part of the targets, so those are cut least.
     """
-    targets = _even_cuts(block["target_start"], block["target_stop"], 2 * most_rows // 3)
-    queries = _even_cuts(
-        block["query_start"], block["query_stop"], most_rows - np.diff(targets).max()
-    )
+    height = block["query_stop"] - block["query_start"]
+    width = block["target_stop"] - block["target_start"]
+    targets = block["target_start"] + even_cuts(width, 2 * most_rows // 3)
+    queries = block["query_start"] + even_cuts(height, most_rows - np.diff(targets).max())
     for query_range, target_range in product(pairwise(queries), pairwise(targets)):
-        yield np.array([(*query_range, *target_range, False)], BLOCK)
-
-
-def _even_cuts(start: int, stop: int, most: int) -> Integers:
-    """The ends of the fewest even ranges that are no longer than `most`."""
-    count = -((start - stop) // most)
-    return start + np.arange(count + 1) * (stop - start) // count
+        yield blocks_between(np.array(query_range), np.array(target_range), shared=False)
 
 
 def _stems(starts: Integers, stops: Integers) -> Structs:

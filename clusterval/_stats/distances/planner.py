@@ -18,7 +18,7 @@ from clusterval._kernels.plan import Plan
 from clusterval._runtime.threads import Runner
 from clusterval._stats.distances.means import MeanDistances
 from clusterval._stats.distances.pruning import pruning_repays
-from clusterval._stats.groups import blocks_between, group_rows
+from clusterval._stats.groups import blocks_between, group_rows, runs_within
 from clusterval.typing import Codes, Floats, Integers, Mask
 
 # A batch lists at least this many rows, at 16 bytes each. It lists n if that is more, or 1.5 n for
@@ -213,17 +213,13 @@ class Planner:
                 if query_clusters == clusters:
                     own = np.arange(queries.starts[some.start], queries.starts[some.stop])
                     table[codes[rows[own]] - some.start, own] = True
-                    del own
-                needs, first = np.append(0, np.count_nonzero(table, axis=1).cumsum()), 0
-                while first < len(some):
-                    stop = int(needs.searchsorted(needs[first] + room, "right")) - 1
-                    mask = CandidateMask(table[first:stop], some[first:stop], query_clusters)
-                    n_pairs = len(rows) * float(
-                        sizes[some[first] : some[first] + stop - first].sum()
-                    )
-                    listing = (needs[stop] - needs[first]) * self._measurer.row_cost
+                    del own  # Or it would be held while the batches are measured.
+                needs = np.count_nonzero(table, axis=1)
+                for run in runs_within(needs, room):
+                    mask = CandidateMask(table[run], some[run], query_clusters)
+                    n_pairs = len(rows) * float(sizes[some.start : some.stop][run].sum())
+                    listing = needs[run].sum() * self._measurer.row_cost
                     yield Batch([mask], n_pairs, listing > 2 * n_pairs)
-                    first = stop
 
     def _mutual_batches(
         self, pruner: Pruner, ranges: tuple[range, range], room: int
