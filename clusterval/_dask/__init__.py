@@ -9,7 +9,8 @@ fixed shape, so no bit depends on the workers. Dask does all the scheduling, mov
     statistics, moments  what the internal indices read
     shuffle, blocks      the exact Euclidean silhouette: rows sorted by cluster, in pairs of blocks
     row_scores, estimate results for each row, and a sample of them
-    tasks, internals     making tasks; all that is read of Dask beyond its documented interface
+    tasks                making tasks
+    internals, history   all that is read of Dask beyond its documented interface
 """
 
 import dask

@@ -15,7 +15,8 @@ import dask.array as da
 import numpy as np
 from dask.base import tokenize
 
-from clusterval._dask.internals import Plan, empty_chunk, graph_with, history_of, plan_of
+from clusterval._dask.history import graph_with, history_of
+from clusterval._dask.internals import Plan, empty_chunk, plan_of
 from clusterval._dask.tasks import Scheduler, Task, as_array, pieces_of, task
 from clusterval._inputs.containers import unsupported
 from clusterval._inputs.pairing import row_index

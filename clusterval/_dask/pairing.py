@@ -19,8 +19,8 @@ from typing import Any
 import dask
 
 from clusterval._dask.chunks import Order, Source, as_source, has_index, is_frame
+from clusterval._dask.history import Derived
 from clusterval._dask.internals import (
-    Derived,
     Plan,
     common_frame,
     empty_partition,

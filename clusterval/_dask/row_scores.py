@@ -24,7 +24,8 @@ from clusterval._dask.blocks import (
     measure_blocks,
 )
 from clusterval._dask.chunks import Chunks, cut_like, has_index
-from clusterval._dask.internals import Derived, Plan, empty_partition, frame_of
+from clusterval._dask.history import Derived
+from clusterval._dask.internals import Plan, empty_partition, frame_of
 from clusterval._dask.moments import GlobalMoments, mean_squares
 from clusterval._dask.shuffle import deliver, pack, unpack
 from clusterval._dask.tasks import Scheduler, Task, graph_of, merged, shared, task
